@@ -1,0 +1,113 @@
+"""A stateless, synchronous client for Gemini's Interactions API."""
+
+from ._calls.client import Client
+from ._calls.model import Model
+from ._calls.run import RunOptions
+from ._calls.saving import RESULT_SCHEMA_VERSION, dumps, loads
+from ._calls.stream import Stream
+from ._chat.chat import Chat
+from ._chat.store import History, MemoryStore, Store
+from ._connection.deadline import Deadline
+from ._dialects.base import Dialect
+from ._errors import (
+    APIError,
+    AuditError,
+    AuthenticationError,
+    BlockedError,
+    CapabilityError,
+    ClosedError,
+    ConflictError,
+    DeadlineError,
+    InteractionsError,
+    OutputError,
+    PluginError,
+    ProtocolError,
+    QuotaError,
+    RateLimitError,
+    RequestError,
+    ServerError,
+    StoreError,
+    ToolChoiceError,
+    ToolError,
+    ToolLoopError,
+    TransportError,
+)
+from ._plugins.extras import import_extra
+from ._plugins.hooks import hookimpl
+from ._prepare.options import Options
+from ._records.citations import Citation
+from ._records.continuation import Continuation
+from ._records.media import Media
+from ._records.messages import ChatInput, Input, Message
+from ._records.parts import Text, ToolCall, ToolResult
+from ._records.profile import Profile
+from ._records.reply import Event, Reply, Resume, TextDelta, ThoughtDelta
+from ._records.request import Request
+from ._records.tools import Function, HostedTool, HostedUse, TypeSchema
+from ._records.usage import Usage
+from ._records.wire import IDENTITY_SCHEMA_VERSION, WireRequest
+from ._version import __version__
+
+__all__ = [
+    "IDENTITY_SCHEMA_VERSION",
+    "RESULT_SCHEMA_VERSION",
+    "APIError",
+    "AuditError",
+    "AuthenticationError",
+    "BlockedError",
+    "CapabilityError",
+    "Chat",
+    "ChatInput",
+    "Citation",
+    "Client",
+    "ClosedError",
+    "ConflictError",
+    "Continuation",
+    "Deadline",
+    "DeadlineError",
+    "Dialect",
+    "Event",
+    "Function",
+    "History",
+    "HostedTool",
+    "HostedUse",
+    "Input",
+    "InteractionsError",
+    "Media",
+    "MemoryStore",
+    "Message",
+    "Model",
+    "Options",
+    "OutputError",
+    "PluginError",
+    "Profile",
+    "ProtocolError",
+    "QuotaError",
+    "RateLimitError",
+    "Reply",
+    "Request",
+    "RequestError",
+    "Resume",
+    "RunOptions",
+    "ServerError",
+    "Store",
+    "StoreError",
+    "Stream",
+    "Text",
+    "TextDelta",
+    "ThoughtDelta",
+    "ToolCall",
+    "ToolChoiceError",
+    "ToolError",
+    "ToolLoopError",
+    "ToolResult",
+    "TransportError",
+    "TypeSchema",
+    "Usage",
+    "WireRequest",
+    "__version__",
+    "dumps",
+    "hookimpl",
+    "import_extra",
+    "loads",
+]

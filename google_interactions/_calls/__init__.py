@@ -1,0 +1,1 @@
+"""What users call, and the flow that joins the other parts."""

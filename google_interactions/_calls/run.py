@@ -1,0 +1,138 @@
+"""The tool loop."""
+
+import dataclasses
+from collections.abc import Generator, Mapping, Sequence
+from typing import Any, Generic, TypedDict
+
+from .._connection.deadline import Deadline
+from .._errors import InteractionsError, RequestError, ToolLoopError
+from .._prepare.conversation import as_messages, name_results, refuse_unanswered
+from .._prepare.options import Options, check_options
+from .._prepare.pipeline import Pipeline
+from .._records.continuation import Continuation
+from .._records.messages import Input, Message
+from .._records.parts import ToolResult
+from .._records.reply import Event, Flow, Reply, Resume, T
+from .._records.request import Request
+from .exchange import Exchange
+from .replies import join_rounds
+from .service import Service
+from .tool_runner import Approver, ToolRunner
+
+
+class _LoopOptions(TypedDict, total=False):
+    max_rounds: int | None
+    parallel: bool | None
+    approve: Approver | None
+
+
+class RunOptions(Options[T], _LoopOptions, Generic[T], total=False):
+    """The options of a call, and `max_rounds`, `parallel` and `approve`."""
+
+
+def check_run_options(options: Mapping[str, Any]) -> dict[str, Any]:
+    loop = {name: options[name] for name in _LoopOptions.__optional_keys__ & options.keys()}
+    checked = check_options({name: value for name, value in options.items() if name not in loop})
+    checked |= {name: value for name, value in loop.items() if value is not None}
+    rounds = checked.get("max_rounds", 1)
+    if type(rounds) is not int or rounds < 1:
+        raise RequestError("max_rounds must be a whole number, at least 1")
+    if not isinstance(checked.get("parallel", False), bool):
+        raise RequestError("parallel must be True or False")
+    if not callable(checked.get("approve", print)):
+        raise RequestError("approve must be a function that takes a ToolCall")
+    return checked
+
+
+class Run:
+    """Sends, runs the calls that come back, and sends their results, until the model answers."""
+
+    def __init__(
+        self,
+        pipeline: Pipeline,
+        service: Service,
+        deadline: Deadline,
+        given: Input | Resume,
+        options: Mapping[str, Any],
+    ) -> None:
+        self._pipeline, self._service, self._deadline = pipeline, service, deadline
+        self._max_rounds: int = options.get("max_rounds", 10)
+        self._tools = ToolRunner(
+            pipeline.plugins, deadline, options.get("approve"), options.get("parallel", False)
+        )
+        self._rounds: list[Reply[Any]] = []
+        self._resumed = isinstance(given, Resume)
+        if isinstance(given, Resume):
+            options = {**options, "continuation": given.continuation}
+            self._rounds += [given.reply] if given.reply else []
+            given = given.results
+        self._messages = as_messages(given)
+        self._template = pipeline.template(self._messages, options)
+        # Set once there is something to resume: the calls at hand, and their results so far.
+        self._continuation: Continuation | None = None
+        self._results: list[ToolResult] = []
+
+    def flow(self, watched: bool) -> Flow:
+        already = len(self._rounds)
+        try:
+            return (yield from self._loop(watched))
+        except BaseException as error:
+            if self._continuation and not isinstance(error, GeneratorExit):
+                so_far = join_rounds(self._rounds) if self._rounds else None
+                # Into the dict, as a tool's own exception class may forbid new attributes.
+                vars(error)["resume"] = Resume(self._continuation, tuple(self._results), so_far)
+            if isinstance(error, InteractionsError):
+                earlier = "".join(reply.text for reply in self._rounds[already:])
+                error.partial_text = earlier + error.partial_text
+            raise
+
+    def _loop(self, watched: bool) -> Flow:
+        template, messages = self._template, self._messages
+        if self._resumed:
+            template = _unforced(template)
+        if template.continuation and template.continuation.pending:
+            messages = yield from self._settle(template, template.continuation, messages)
+        for number in range(1, self._max_rounds + 1):
+            request = self._pipeline.request(template, messages)
+            exchange = Exchange(self._pipeline, self._service, self._deadline, watched)
+            reply = yield from exchange.flow(request, self._pipeline.wire(request))
+            self._rounds.append(reply)
+            if not reply.tool_calls:
+                return join_rounds(self._rounds)
+            self._continuation, self._results = reply.continuation, []
+            plan = self._tools.plan(request, reply.continuation.pending, ())
+            if plan.left:
+                paused = dataclasses.replace(reply.continuation, held=tuple(plan.held))
+                return dataclasses.replace(join_rounds(self._rounds), continuation=paused)
+            if number < self._max_rounds:
+                yield from self._tools.execute(plan.jobs, self._results)
+                template = _unforced(template).replace(continuation=reply.continuation)
+                messages = [Message("tool", self._results)]
+        error = ToolLoopError(
+            f"The model still calls functions after max_rounds={self._max_rounds}"
+        )
+        error.reply = join_rounds(self._rounds)
+        raise error
+
+    def _settle(
+        self, template: Request, continuation: Continuation, messages: Sequence[Message]
+    ) -> Generator[Event, None, Sequence[Message]]:
+        """Run the pending calls that an input of results alone leaves unanswered."""
+        parts = [part for message in messages if message.role != "system" for part in message.parts]
+        results = [part for part in parts if isinstance(part, ToolResult)]
+        if len(results) < len(parts):
+            return messages
+        answered = {result.call_id for result in name_results(results, continuation.pending)}
+        self._continuation, self._results = continuation, results
+        calls = [call for call in continuation.pending if call.id not in answered]
+        plan = self._tools.plan(template, calls, continuation.held)
+        refuse_unanswered(plan.left)
+        yield from self._tools.execute(plan.jobs, results)
+        order = {call.id: position for position, call in enumerate(continuation.pending)}
+        return [Message("tool", sorted(results, key=lambda result: order[result.call_id]))]
+
+
+def _unforced(request: Request) -> Request:
+    """A forced choice would force a call in every round, and the model could never answer."""
+    forced = request.tool_choice == "required" or isinstance(request.tool_choice, tuple)
+    return request.replace(tool_choice=None) if forced else request

@@ -1,0 +1,140 @@
+"""A call as it happens."""
+
+from __future__ import annotations
+
+from collections.abc import AsyncIterator, Generator, Iterator
+from contextlib import suppress
+from typing import TYPE_CHECKING, Any, Generic, Self
+
+from .._connection.deadline import Deadline
+from .._errors import ClosedError
+from .._records.reply import Event, Flow, Reply, T, TextDelta
+
+if TYPE_CHECKING:
+    from .bridge import Bridge
+
+
+def drain(flow: Flow) -> Reply[Any]:
+    try:
+        while True:
+            next(flow)
+    except StopIteration as end:
+        reply: Reply[Any] = end.value
+        return reply
+
+
+class Stream(Generic[T]):
+    """Events, text or the final reply, all from one pass over one call.
+
+    The request goes out on entering `with`, or else on the first read. Leaving `with`, `close()`
+    or dropping the stream ends a call that is still going.
+    """
+
+    def __init__(self, flow: Flow, deadline: Deadline) -> None:
+        self._deadline = deadline
+        # The generator must not refer to the stream, or dropping it would not close the call.
+        self._state = _State()
+        self._items = self._state.follow(flow)
+        self._unread: list[Event | None] = []
+        self._started = False
+        self._bridge: Bridge | None = None
+
+    def __enter__(self) -> Self:
+        if not self._started:
+            self._started = True
+            self._unread = [next(self._items, None)]
+        return self
+
+    def __exit__(self, *exc_info: object) -> None:
+        self.close()
+
+    def __iter__(self) -> Self:
+        return self
+
+    def __next__(self) -> Event:
+        self._started = True
+        if self._unread and (event := self._unread.pop()):
+            return event
+        for event in self._items:
+            if event is not None:
+                return event
+        self._state.result()
+        raise StopIteration
+
+    def iter_text(self) -> Iterator[str]:
+        """Yield the pieces of the answer."""
+        for event in self:
+            if type(event) is TextDelta:
+                yield event.text
+
+    def reply(self) -> Reply[T]:
+        """Read whatever is left, and return the reply. After a failure, raises that again."""
+        for _ in self._items:
+            pass
+        return self._state.result()
+
+    def close(self) -> None:
+        """End the call. Safe to repeat, and from any thread."""
+        self._deadline.cancel()
+        with suppress(ValueError):  # Another thread is reading, and will see the cancellation.
+            self._items.close()
+
+    async def __aenter__(self) -> Self:
+        await self._async().call(self.__enter__)
+        return self
+
+    async def __aexit__(self, *exc_info: object) -> None:
+        await self.aclose()
+
+    def __aiter__(self) -> Self:
+        return self
+
+    async def __anext__(self) -> Event:
+        self._started = True
+        if self._unread and (event := self._unread.pop()):
+            return event
+        if event := await self._async().next_event():
+            return event
+        self._state.result()
+        raise StopAsyncIteration
+
+    async def aiter_text(self) -> AsyncIterator[str]:
+        """Like `iter_text`, without blocking the event loop."""
+        async for event in self:
+            if type(event) is TextDelta:
+                yield event.text
+
+    async def areply(self) -> Reply[T]:
+        """Like `reply`, without blocking the event loop."""
+        return await self._async().call(self.reply)
+
+    async def aclose(self) -> None:
+        """Like `close`, but waits until the call has ended."""
+        await self._async().close()
+
+    def _async(self) -> Bridge:
+        if self._bridge is None:
+            from .bridge import Bridge  # asyncio is slow to import.
+
+            self._bridge = Bridge(self._items, self._deadline)
+        return self._bridge
+
+
+class _State:
+    """How a flow ended."""
+
+    def __init__(self) -> None:
+        self._reply: Reply[Any] | None = None
+        self._error: Exception | None = None
+
+    def follow(self, flow: Flow) -> Generator[Event | None, None, None]:
+        try:
+            self._reply = yield from flow
+        except Exception as error:
+            self._error = error
+            raise
+
+    def result(self) -> Reply[Any]:
+        if self._reply is None:
+            raise self._error or ClosedError("The stream was closed before it ended")
+        return self._reply

@@ -1,0 +1,65 @@
+"""Where conversations are kept."""
+
+import threading
+from collections.abc import Sequence
+from typing import NamedTuple, Protocol
+
+from .._errors import ConflictError
+
+
+class History(NamedTuple):
+    """A conversation as it is stored."""
+
+    revision: int
+    """0 for an id that was never saved. It only ever rises, through deletion too."""
+    turns: Sequence[bytes]
+    """Opaque to the store. Each carries its format version and a checksum."""
+
+
+class Store(Protocol):
+    """Each method is atomic, is safe across threads and forks, and fails with `StoreError`.
+
+    An id is any non-empty text, compared exactly.
+    """
+
+    def load(self, id: str) -> History:
+        """Return one consistent view of a conversation."""
+
+    def save(self, id: str, revision: int, keep: int, turns: Sequence[bytes]) -> None:
+        """Keep the first `keep` turns, add `turns` after them, and raise the revision.
+
+        Raises `ConflictError`, and changes nothing, unless the revision is still `revision`.
+        """
+
+    def delete(self, id: str) -> None:
+        """Remove every turn, unread, and raise the revision."""
+
+    def ids(self, prefix: str = "") -> list[str]:
+        """Return the ids that start with `prefix` and have a turn, sorted."""
+
+
+class MemoryStore:
+    """A store that lasts as long as the object does."""
+
+    def __init__(self) -> None:
+        self._histories: dict[str, History] = {}
+        self._lock = threading.Lock()
+
+    def load(self, id: str) -> History:
+        return self._histories.get(id, History(0, ()))
+
+    def save(self, id: str, revision: int, keep: int, turns: Sequence[bytes]) -> None:
+        with self._lock:
+            history = self.load(id)
+            if history.revision != revision:
+                raise ConflictError("Another writer saved this conversation first")
+            self._histories[id] = History(revision + 1, (*history.turns[:keep], *turns))
+
+    def delete(self, id: str) -> None:
+        with self._lock:
+            self._histories[id] = History(self.load(id).revision + 1, ())
+
+    def ids(self, prefix: str = "") -> list[str]:
+        with self._lock:
+            found = [id for id, history in self._histories.items() if history.turns]
+        return sorted(id for id in found if id.startswith(prefix))

@@ -1,0 +1,87 @@
+"""Posts bytes through a `requests` session: ours, or the caller's."""
+
+import os
+from collections.abc import Mapping
+from typing import Any
+
+import requests
+from requests.structures import CaseInsensitiveDict
+from urllib3 import Timeout
+
+from .deadline import Deadline
+from .response import NETWORK_ERRORS, Response, explain
+from .sockets import Watch, WatchedSession, current_watch
+
+_CONNECT_SECONDS = 10.0
+
+
+class Connection:
+    """Shared by threads and greenlets. A forked child gets sockets of its own."""
+
+    def __init__(self, session: requests.Session | None) -> None:
+        self._given = session
+        # A parent's stays here unused, since closing it takes locks that a fork may have frozen.
+        self._sessions: dict[int, requests.Session] = {}
+        self._routes: dict[str, tuple[str | None, dict[str, Any]]] = {}
+
+    def post(
+        self, url: str, body: bytes, headers: Mapping[str, str], deadline: Deadline, max_bytes: int
+    ) -> Response:
+        left, watch = deadline.remaining(), Watch(deadline)
+        token = current_watch.set(watch)
+        try:
+            if self._given is None:
+                response = self._send(url, body, headers, min(left, _CONNECT_SECONDS), left)
+            else:
+                # request(), not send(): that is where google-auth adds its credentials.
+                response = self._given.request(
+                    "POST",
+                    url,
+                    data=body,
+                    headers=dict(headers),
+                    stream=True,
+                    timeout=(min(left, _CONNECT_SECONDS), left),
+                    allow_redirects=False,
+                    hooks={"response": [*self._given.hooks["response"], _drop_redirect]},
+                )
+            return Response(response, watch, max_bytes)
+        except NETWORK_ERRORS as error:
+            failure = explain(error, deadline)
+        finally:
+            current_watch.reset(token)
+        raise failure  # Out here, it is not chained to an exception that holds the key.
+
+    def close(self) -> None:
+        if session := self._sessions.pop(os.getpid(), None):
+            session.close()
+
+    def _send(
+        self, url: str, body: bytes, headers: Mapping[str, str], connect: float, read: float
+    ) -> requests.Response:
+        pid = os.getpid()
+        session = self._sessions.get(pid) or self._sessions.setdefault(pid, WatchedSession())
+        if url not in self._routes:
+            self._routes[url] = _route(session, url)
+        # Prepared by hand, which leaves out .netrc and cookies, and most of a short call's cost.
+        request = requests.PreparedRequest()
+        request.url, settings = self._routes[url]
+        request.method, request.body = "POST", body
+        request.headers = CaseInsensitiveDict({**headers, "Content-Length": str(len(body))})
+        timeout = Timeout(connect=connect, read=read)
+        return session.send(request, timeout=timeout, allow_redirects=False, **settings)
+
+
+def _route(session: requests.Session, url: str) -> tuple[str | None, dict[str, Any]]:
+    """Read the proxy and certificate variables for an address."""
+    request = requests.PreparedRequest()
+    request.prepare_url(url, None)
+    settings = dict(session.merge_environment_settings(url, {}, True, None, None))
+    if settings["verify"] is True:
+        settings["verify"] = os.environ.get("SSL_CERT_FILE") or True
+    return request.url, settings
+
+
+def _drop_redirect(response: requests.Response, **_: object) -> None:
+    if response.is_redirect:  # requests would read all its body, and parse its address.
+        response.close()
+        del response.headers["location"]

@@ -1,0 +1,69 @@
+"""Server-sent events through sseclient-py, which is kept from guessing.
+
+Left alone, it replaces invalid UTF-8, dispatches a half-received last event, and drops the bare
+JSON with which a server may explain why it stops.
+"""
+
+import codecs
+import json
+import re
+from collections.abc import Iterable, Iterator
+from itertools import islice
+
+from sseclient import SSEClient
+
+from .._errors import ProtocolError
+
+# A reply holds at most 65,536 tokens. This many lines come long before the limit on bytes does,
+# if a stream is endless and says little.
+_MAX_LINES = 2_000_000
+_MAX_TRAILER_BYTES = 1 << 20
+
+
+class _EndOfBody(Exception):
+    """Stops sseclient-py before it can flush an unfinished event."""
+
+
+class EventReader:
+    def __init__(self, chunks: Iterable[bytes]) -> None:
+        self._chunks = chunks
+        # From the chunk in which the last event ended, which may start in the middle of a line.
+        self._recent = [b"\n"]
+
+    def __iter__(self) -> Iterator[str]:
+        """Yield each whole event's data."""
+        recent = self._recent
+        try:
+            for event in SSEClient(self._checked()).events():
+                del recent[:-1]
+                yield event.data
+        except _EndOfBody:
+            return
+
+    def trailer(self) -> bytes | None:
+        """Return the JSON that stands outside any event at the end of the body, if any does."""
+        tail = b"".join(self._recent)[-_MAX_TRAILER_BYTES:].decode(errors="replace")
+        for found in islice(re.finditer(r"[\r\n][\[{]", tail), 3):
+            start = found.start() + 1
+            try:
+                _, end = json.JSONDecoder().raw_decode(tail, start)
+            except (ValueError, RecursionError):
+                continue
+            return tail[start:end].encode()
+        return None
+
+    def _checked(self) -> Iterator[bytes]:
+        decoder, lines, mid_character = codecs.getincrementaldecoder("utf-8")(), 0, False
+        for chunk in self._chunks:
+            if mid_character or not chunk.isascii():
+                try:
+                    decoder.decode(chunk)
+                except UnicodeDecodeError as error:
+                    yield chunk[: max(0, error.start - len(decoder.getstate()[0]))]
+                    raise ProtocolError("The stream is not valid UTF-8") from None
+                mid_character = bool(decoder.getstate()[0])
+            if (lines := lines + (chunk.count(b"\n") or chunk.count(b"\r"))) > _MAX_LINES:
+                raise ProtocolError(f"The stream has over {_MAX_LINES:,} lines, and no end")
+            self._recent.append(chunk)
+            yield chunk
+        raise _EndOfBody

@@ -1,0 +1,95 @@
+"""A response whose body is still to be read, within the limits on time and size."""
+
+import ssl
+from collections.abc import Iterator
+from contextlib import suppress
+from http.client import HTTPException
+
+import requests
+import urllib3
+
+from .._errors import DeadlineError, InteractionsError, ProtocolError, TransportError
+from .deadline import Deadline
+from .sockets import Watch
+
+NETWORK_ERRORS = (OSError, urllib3.exceptions.HTTPError, HTTPException, ValueError)
+
+_READ_SIZE = 1 << 16
+_ERROR_BODY_BYTES = 1 << 20
+_CLOSING_SECONDS = 1.0
+
+
+class Response:
+    def __init__(self, response: requests.Response, watch: Watch, max_bytes: int) -> None:
+        self.status = response.status_code
+        self.headers = response.headers
+        self._response = response
+        self._watch = watch
+        self._max_bytes = max_bytes
+        self._closing: Deadline | None = None
+
+    def chunks(self) -> Iterator[bytes]:
+        """Yield the body, decompressed, as it arrives."""
+        raw, deadline, left = self._response.raw, self._watch.deadline, self._max_bytes
+        while True:
+            (self._closing or deadline).remaining()
+            try:
+                # Unlike iter_content, this never waits for more and never inflates without bound.
+                chunk = raw.read1(_READ_SIZE, decode_content=True)
+            except NETWORK_ERRORS as error:
+                failure = explain(error, deadline)
+                break
+            if not chunk:
+                return
+            if (left := left - len(chunk)) < 0:
+                raise ProtocolError(f"The reply is over max_response_bytes ({self._max_bytes:,})")
+            yield chunk
+        raise failure  # Out here, it is not chained to an exception that holds the request.
+
+    def read(self) -> bytes:
+        declared = self.headers.get("content-length", "")
+        if declared.isdecimal() and len(declared) < 30 and int(declared) > self._max_bytes:
+            raise ProtocolError(f"The reply is over max_response_bytes ({self._max_bytes:,})")
+        return b"".join(self.chunks())
+
+    def read_explanation(self) -> bytes:
+        """Read what there is of an error's body. Its status stands whatever becomes of the rest."""
+        body = bytearray()
+        if 300 <= self.status < 400:
+            return b""
+        with suppress(TransportError, ProtocolError):
+            for chunk in self.chunks():
+                body += chunk
+                if len(body) > _ERROR_BODY_BYTES:
+                    break
+        self._watch.deadline.remaining()
+        return bytes(body)
+
+    def expect_end(self) -> None:
+        """Wait only briefly for the rest, which is read so that the connection can be reused."""
+        self._watch.patience = _CLOSING_SECONDS
+        self._closing = self._closing or Deadline(_CLOSING_SECONDS)
+
+    def close(self) -> None:
+        self._response.close()
+
+
+def explain(error: BaseException, deadline: Deadline) -> InteractionsError:
+    """Return our error for a network library's, which holds the request and so the key."""
+    try:
+        deadline.remaining()
+    except TransportError as over:
+        return type(over)(*over.args)
+    if isinstance(error, urllib3.exceptions.DecodeError):
+        return ProtocolError("The reply's compression is damaged")
+    if isinstance(error, requests.ConnectTimeout):
+        return DeadlineError("Timed out while connecting", retryable=True)
+    cause = error
+    while (inner := cause.__cause__ or cause.__context__) and isinstance(inner, NETWORK_ERRORS):
+        cause = inner
+    # A bad certificate, address or setting will be just as bad the next time.
+    lasting = isinstance(cause, ssl.SSLCertVerificationError) or isinstance(error, ValueError)
+    passing = not lasting and type(error) is not OSError
+    return TransportError(
+        f"The connection failed: {type(cause).__name__}: {cause}", retryable=passing
+    )

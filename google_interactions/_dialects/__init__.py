@@ -1,0 +1,1 @@
+"""Translation between the records and a wire format. Nothing here does I/O."""

@@ -1,0 +1,99 @@
+"""What the core asks of a wire format."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Protocol
+
+from .._errors import APIError
+from .._records.citations import Citation
+from .._records.media import Media
+from .._records.messages import Message
+from .._records.parts import ToolCall
+from .._records.profile import Profile
+from .._records.reply import Status, TextDelta, ThoughtDelta
+from .._records.request import Request
+from .._records.tools import HostedUse
+from .._records.wire import WireRequest
+from .service_errors import read_http_error
+
+
+@dataclass(slots=True)
+class Outcome:
+    """One HTTP response, checked but still in the dialect's words. Both modes meet here."""
+
+    status: Status
+    steps: list[dict[str, Any]]
+    usage: dict[str, Any] | None = None
+    model: str | None = None
+    service_tier: str | None = None
+    continuation_token: str | None = None
+    """Set, with the status `incomplete`, if the service wants a follow-up to go on."""
+    metadata: Any = None
+    """Whatever else this dialect's `read` needs."""
+
+
+@dataclass(slots=True)
+class Content:
+    """What the steps of a reply say."""
+
+    steps: list[dict[str, Any]]
+    replay: list[dict[str, Any]]
+    """The steps for the continuation: all but the calls that can never be answered."""
+    text: str = ""
+    last_text: str = ""
+    """The text since the last tool use, which is where structured output follows a preamble."""
+    thoughts: list[str] = field(default_factory=list)
+    tool_calls: list[ToolCall] = field(default_factory=list)
+    hosted: list[HostedUse] = field(default_factory=list)
+    citations: list[Citation] = field(default_factory=list)
+    media: list[Media] = field(default_factory=list)
+
+
+class Assembler(Protocol):
+    """Folds the events of one stream into an `Outcome`."""
+
+    finished: bool
+    """Whether the closing event has come. A stream that ends before it was cut."""
+
+    @property
+    def text(self) -> str:
+        """The answer text so far."""
+
+    def feed(self, event: Any) -> Sequence[TextDelta | ThoughtDelta]:
+        """Take one event's JSON, and return what the caller should see of it."""
+
+    def outcome(self) -> Outcome:
+        """Called once, after the stream has finished and ended."""
+
+
+class Dialect(ABC):
+    """A wire format. It does no I/O, and one instance serves every thread."""
+
+    name: str
+    profile = Profile()
+    """What this format rules out, whatever the model."""
+
+    @abstractmethod
+    def encode(self, request: Request, base_url: str) -> WireRequest:
+        """Return the bytes to post. `base_url` includes the version."""
+
+    @abstractmethod
+    def decode(self, document: Any) -> Outcome:
+        """Check the JSON of an unstreamed reply."""
+
+    @abstractmethod
+    def assembler(self) -> Assembler:
+        """Return a new assembler for one streamed reply."""
+
+    @abstractmethod
+    def read(self, outcomes: Sequence[Outcome]) -> Content:
+        """Read a response and its follow-ups as one reply."""
+
+    @abstractmethod
+    def transcript(self, steps: Sequence[dict[str, Any]]) -> list[Message]:
+        """Return the text and files of a history, with one assistant message for each reply."""
+
+    def read_error(self, status: int, headers: Mapping[str, str], body: bytes) -> APIError:
+        """Explain a response that is not a success. The default reads Google's shapes."""
+        return read_http_error(status, headers, body)

@@ -1,0 +1,36 @@
+"""The dialect itself, registered through the same hook as any other."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from ..._plugins.hooks import hookimpl
+from ..._records.messages import Message
+from ..._records.request import Request
+from ..._records.wire import WireRequest
+from ..base import Assembler, Content, Dialect, Outcome
+from . import assembler, decoder, encoder, reader
+
+
+class Interactions(Dialect):
+    name = "google_interactions"
+
+    def encode(self, request: Request, base_url: str) -> WireRequest:
+        return encoder.encode(request, base_url)
+
+    def decode(self, document: Any) -> Outcome:
+        return decoder.decode(document)
+
+    def assembler(self) -> Assembler:
+        return assembler.StepAssembler()
+
+    def read(self, outcomes: Sequence[Outcome]) -> Content:
+        steps = [step for outcome in outcomes for step in outcome.steps]
+        return reader.read(steps, cut_short=outcomes[-1].status == "incomplete")
+
+    def transcript(self, steps: Sequence[dict[str, Any]]) -> list[Message]:
+        return reader.transcript(steps)
+
+
+@hookimpl
+def dialects() -> list[Dialect]:
+    return [Interactions()]

@@ -1,0 +1,147 @@
+"""One step while its deltas arrive."""
+
+import base64
+from collections.abc import Sequence
+from typing import Any
+
+from ..._errors import ProtocolError
+from ..._json import decode_json
+from ..._records.media import MEDIA_KINDS
+from ..._records.reply import TextDelta, ThoughtDelta
+from ..shapes import expect, expect_base64, optional
+from .decoder import check_block, check_step
+
+Deltas = Sequence[TextDelta | ThoughtDelta]
+
+_OWNERS: dict[str, str] = {
+    **dict.fromkeys(("text", "text_annotation_delta", "image_annotation_delta"), "model_output"),
+    **{str(kind): "model_output" for kind in MEDIA_KINDS},
+    "thought_summary": "thought",
+    "thought_signature": "thought",
+    "arguments_delta": "function_call",
+}
+
+
+class Draft:
+    def __init__(self, skeleton: object) -> None:
+        self.step = check_step(skeleton, cut_short=True)
+        self.kind: str = self.step["type"]
+        self.text: list[str] | None = None
+        """The pieces of the last block while that is text. Joining them late keeps it linear."""
+        self._audio: list[bytes] = []
+        self._arguments: list[str] = []
+
+    def opening(self) -> Deltas:
+        """Return what the skeleton says already."""
+        if self.kind == "thought":
+            return [ThoughtDelta(text) for text in _texts(self.step.get("summary"))]
+        if self.kind == "model_output":
+            return [TextDelta(text) for text in _texts(self.step.get("content")) if text]
+        return ()
+
+    def add(self, delta: dict[str, Any]) -> Deltas:
+        kind = expect(delta.get("type"), str, "A delta's type")
+        fields = {key: value for key, value in delta.items() if key != "type"}
+        owner = _OWNERS.get(kind)
+        if owner is None and kind == self.kind:
+            self._overlay(fields)
+            return ()
+        if owner is None:
+            raise ProtocolError(f"A delta of unknown type {kind!r} came for a {self.kind} step")
+        if owner != self.kind:
+            raise ProtocolError(f"A {kind} delta came for a {self.kind} step")
+
+        shown: Deltas = ()
+        if kind == "text":
+            return self._add_text(fields)
+        if kind in MEDIA_KINDS:
+            self._add_media(check_block(delta))
+            return ()
+        if kind == "thought_summary":
+            if (content := fields.pop("content", None)) is not None:
+                _list(self.step, "summary").append(check_block(content))
+                shown = [ThoughtDelta(text) for text in _texts([content])]
+        elif kind == "thought_signature":
+            optional(fields, "signature", str)
+        elif kind == "arguments_delta":
+            self._arguments.append(optional(fields, "arguments", str) or "")
+            fields.pop("arguments", None)
+        else:
+            self._annotate(kind.partition("_")[0], optional(fields, "annotations", list) or [])
+            fields.pop("annotations", None)
+        self._overlay(fields)
+        return shown
+
+    def written(self) -> str:
+        """Return this step's answer text so far."""
+        self._close_block()
+        return "".join(_texts(self.step.get("content"))) if self.kind == "model_output" else ""
+
+    def finish(self, *, cut_short: bool) -> dict[str, Any]:
+        self._close_block()
+        if (arguments := "".join(self._arguments)).strip():
+            try:
+                self.step["arguments"] = expect(decode_json(arguments), dict, "A call's arguments")
+            except ProtocolError:
+                if not cut_short:
+                    raise
+                self.step["arguments"] = arguments
+        return self.step
+
+    def _overlay(self, fields: dict[str, Any]) -> None:
+        if not fields.get("signature") and self.step.get("signature"):
+            fields.pop("signature", None)  # An empty one is only a placeholder.
+        self.step.update(fields)
+
+    def _add_text(self, fields: dict[str, Any]) -> Deltas:
+        text = expect(fields.pop("text", None), str, "A text delta's text")
+        content = _list(self.step, "content")
+        if self.text is None:
+            self._close_block()
+            if not content or content[-1]["type"] != "text":
+                content.append({"type": "text", "text": ""})
+            self.text = [content[-1]["text"]]
+        self.text.append(text)
+        self._annotate("text", optional(fields, "annotations", list) or [])
+        fields.pop("annotations", None)
+        content[-1].update(fields)
+        return (TextDelta(text),) if text else ()
+
+    def _add_media(self, block: dict[str, Any]) -> None:
+        content = _list(self.step, "content")
+        is_sound = block["type"] == "audio" and block.get("data") is not None
+        # Later pieces of one recording need not repeat its format.
+        goes_on = self._audio and all(
+            key == "data" or content[-1].get(key) == value for key, value in block.items()
+        )
+        if not (is_sound and goes_on):
+            self._close_block()
+            content.append(block)
+        if is_sound:
+            self._audio.append(expect_base64(block["data"], "Audio data"))
+
+    def _annotate(self, kind: str, annotations: list[Any]) -> None:
+        if not annotations:
+            return
+        blocks = (block for block in reversed(_list(self.step, "content")) if block["type"] == kind)
+        if (block := next(blocks, None)) is None:
+            raise ProtocolError(f"Annotations came before any {kind}")
+        _list(block, "annotations").extend(annotations)
+
+    def _close_block(self) -> None:
+        if self.text is not None:
+            self.step["content"][-1]["text"] = "".join(self.text)
+        elif len(self._audio) > 1:
+            self.step["content"][-1]["data"] = base64.b64encode(b"".join(self._audio)).decode()
+        self.text, self._audio = None, []
+
+
+def _list(owner: dict[str, Any], key: str) -> list[Any]:
+    if optional(owner, key, list) is None:
+        owner[key] = []
+    items: list[Any] = owner[key]
+    return items
+
+
+def _texts(blocks: list[dict[str, Any]] | None) -> list[str]:
+    return [block["text"] for block in blocks or () if block["type"] == "text"]

@@ -1,0 +1,148 @@
+"""What checked steps say, in neutral records."""
+
+from collections.abc import Sequence
+from copy import deepcopy
+from typing import Any
+
+from ..._errors import ProtocolError
+from ..._records.citations import Citation, locate_citations
+from ..._records.media import MEDIA_KINDS, Media
+from ..._records.messages import Message, Role
+from ..._records.parts import ToolCall
+from ..._records.tools import HostedUse
+from ..base import Content
+from ..shapes import expect_base64, optional
+
+_PREFIX = "default_api:"
+
+
+def read(steps: list[dict[str, Any]], *, cut_short: bool) -> Content:
+    content = Content(steps, steps)
+    texts: list[str] = []
+    tool_steps = []
+    length = since_tool = at_last_tool = 0
+    for step in steps:
+        if step["type"] == "model_output":
+            since_tool = at_last_tool
+            for block in step.get("content") or ():
+                if block["type"] == "text":
+                    if block.get("annotations"):
+                        content.citations += _citations(block, length)
+                    texts.append(block["text"])
+                    length += len(block["text"])
+                elif block["type"] in MEDIA_KINDS:
+                    content.media.append(_media(block))
+        elif step["type"] == "thought":
+            summary = step.get("summary") or ()
+            content.thoughts += [block["text"] for block in summary if block["type"] == "text"]
+        elif step["type"].endswith(("_call", "_result")):
+            tool_steps.append(step)
+            at_last_tool = len(texts)
+    content.text = "".join(texts)
+    content.last_text = "".join(texts[since_tool:]) if since_tool else content.text
+    if tool_steps:
+        _read_tools(content, tool_steps, cut_short)
+    return content
+
+
+def _read_tools(content: Content, steps: list[dict[str, Any]], cut_short: bool) -> None:
+    waiting = []
+    for call, result in _pair(steps):
+        if call and call["type"] == "function_call" and not result:
+            waiting.append(call)
+        else:
+            content.hosted.append(_hosted_use(call, result))
+    if cut_short:
+        # A cut call can look whole, and others may have been meant to go with it.
+        cut = set(map(id, waiting))
+        content.replay = [step for step in content.steps if id(step) not in cut]
+    elif len({call["id"] for call in waiting}) < len(waiting):
+        raise ProtocolError("Two function calls in the reply share an id")
+    else:
+        content.tool_calls = [_tool_call(call) for call in waiting]
+
+
+def _pair(steps: list[dict[str, Any]]) -> list[list[dict[str, Any]]]:
+    """Return `[call, result]` in order, with `{}` for a missing half."""
+    pairs: list[list[dict[str, Any]]] = []
+    unanswered: dict[str, dict[str, list[dict[str, Any]]]] = {}
+    for step in steps:
+        tool, _, half = step["type"].rpartition("_")
+        waiting = unanswered.setdefault(tool, {})
+        if half == "call":
+            pairs.append([step, {}])
+            waiting[str(step.get("id"))] = pairs[-1]
+        elif (call_id := str(step.get("call_id"))) in waiting:
+            waiting.pop(call_id)[1] = step
+        elif waiting and tool != "function":  # The ids of hosted steps do not always match.
+            waiting.pop(next(iter(waiting)))[1] = step
+        else:
+            pairs.append([{}, step])
+    return pairs
+
+
+def _tool_call(step: dict[str, Any]) -> ToolCall:
+    prefix = _PREFIX if step["name"].startswith(_PREFIX) else ""
+    arguments = deepcopy(step.get("arguments") or {})
+    return ToolCall(step["id"], step["name"].removeprefix(prefix), arguments, prefix)
+
+
+def _hosted_use(call: dict[str, Any], result: dict[str, Any]) -> HostedUse:
+    step = call or result
+    tool = step["type"].rpartition("_")[0]
+    arguments = call.get("arguments") or {}
+    return HostedUse(
+        str(step.get("name", tool)) if tool == "function" else tool,
+        arguments if isinstance(arguments, dict) else {"value": arguments},
+        result.get("result"),
+        result.get("is_error") is True,
+    )
+
+
+def _citations(block: dict[str, Any], shift: int) -> list[Citation]:
+    end_of_block = 4 * len(block["text"])  # In bytes, it is no later than this.
+    cited = []
+    for note in block["annotations"]:
+        if (note.get("type") or "url_citation").endswith("_citation"):
+            start, end = optional(note, "start_index", int), optional(note, "end_index", int)
+            if end is None:
+                start = end = end_of_block
+            url = _first_string(note, "url", "document_uri")
+            title = _first_string(note, "title", "file_name", "name")
+            cited.append(Citation(url, title, start or 0, end))  # A zero start may be left out.
+    return locate_citations(block["text"], cited, shift)
+
+
+def _first_string(owner: dict[str, Any], *keys: str) -> str | None:
+    for key in keys:
+        if key in owner:
+            return optional(owner, key, str)
+    return None
+
+
+def _media(block: dict[str, Any]) -> Media:
+    if block.get("data") is None:
+        return Media(block["type"], block.get("mime_type"), uri=block["uri"])
+    return Media(block["type"], block.get("mime_type"), expect_base64(block["data"], "Media data"))
+
+
+def transcript(steps: Sequence[dict[str, Any]]) -> list[Message]:
+    said: list[tuple[Role, list[dict[str, Any]]]] = []
+    for step in steps:
+        if step["type"] == "model_output" and said and said[-1][0] == "assistant":
+            said[-1][1].extend(step.get("content") or ())
+        elif step["type"] in ("user_input", "model_output"):
+            role: Role = "user" if step["type"] == "user_input" else "assistant"
+            said.append((role, list(step.get("content") or ())))
+        elif step["type"] == "function_result":
+            said.append(("tool", []))  # It only ends the reply before it.
+    messages = []
+    for role, blocks in said:
+        parts = [
+            block["text"] if block["type"] == "text" else _media(block)
+            for block in blocks
+            if block["type"] in ("text", *MEDIA_KINDS)
+        ]
+        if any(parts):
+            messages.append(Message(role, parts[0] if len(parts) == 1 else parts))
+    return messages

@@ -1,0 +1,57 @@
+"""When the closing event lists steps too, both accounts must agree."""
+
+import json
+from typing import Any
+
+from ..._errors import ProtocolError
+from .reader import read
+
+Steps = list[dict[str, Any]]
+
+
+def reconcile(streamed: Steps, listed: Steps, *, cut_short: bool) -> Steps:
+    """Return the steps to keep, with every signature that either account has."""
+    ours, theirs = _facts(streamed, cut_short), _facts(listed, cut_short)
+    for name in ours:
+        if ours[name] != theirs[name]:
+            raise _disagreement(name)
+
+    # Text may be cut into steps differently, so unsigned output takes no part in the pairing.
+    outputs_signed = any(_signatures([s for s in streamed + listed if s["type"] == "model_output"]))
+    left, right = (
+        [step for step in steps if outputs_signed or step["type"] != "model_output"]
+        for steps in (streamed, listed)
+    )
+    if [step["type"] for step in left] == [step["type"] for step in right]:
+        for step, twin in zip(left, right, strict=True):
+            if twin.get("signature") and not step.get("signature"):
+                step["signature"] = twin["signature"]
+            elif twin.get("signature") and twin["signature"] != step["signature"]:
+                raise _disagreement("signatures")
+        return streamed
+    # One account has steps that the other lacks. It will do if it lacks no signature itself.
+    for fuller, other in ((streamed, listed), (listed, streamed)):
+        remaining = iter(_signatures(fuller))
+        if all(signature in remaining for signature in _signatures(other)):
+            return fuller
+    raise _disagreement("signatures")
+
+
+def _facts(steps: Steps, cut_short: bool) -> dict[str, object]:
+    content = read(steps, cut_short=cut_short)
+    calls = [(call.id, call.name, call.arguments) for call in content.tool_calls]
+    hosted = [(use.tool, use.arguments) for use in content.hosted]
+    return {
+        "text": content.text,
+        "summaries": "".join(content.thoughts),
+        "calls": json.dumps([calls, hosted], sort_keys=True),  # As JSON, true is not 1.
+        "citations": content.citations,
+    }
+
+
+def _signatures(steps: Steps) -> list[object]:
+    return [step["signature"] for step in steps if step.get("signature")]
+
+
+def _disagreement(what: str) -> ProtocolError:
+    return ProtocolError(f"The streamed steps and the closing event disagree on the {what}")

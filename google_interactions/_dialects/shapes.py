@@ -1,0 +1,41 @@
+"""Checks on JSON that the service sent."""
+
+import base64
+from typing import Any, TypeVar
+
+from .._errors import ProtocolError
+
+K = TypeVar("K")
+
+_NAMES = {dict: "an object", list: "a list", str: "a string", int: "a whole number"}
+
+
+def expect(value: object, kind: type[K], what: str) -> K:
+    """Return `value` if it is exactly of this JSON type, or raise `ProtocolError`."""
+    if type(value) is not kind:
+        found = "null or missing" if value is None else type(value).__name__
+        raise ProtocolError(f"{what} must be {_NAMES.get(kind, kind.__name__)}, but is {found}")
+    return value
+
+
+def optional(owner: dict[str, Any], key: str, kind: type[K]) -> K | None:
+    """Like `expect`, for a field that may be missing or null."""
+    value = owner.get(key)
+    return None if value is None else expect(value, kind, f"The field {key!r}")
+
+
+def expect_count(value: object, what: str) -> int:
+    """Like `expect`, for a counter."""
+    count = expect(value, int, what)
+    if count < 0:
+        raise ProtocolError(f"{what} is negative")
+    return count
+
+
+def expect_base64(value: object, what: str) -> bytes:
+    """Decode either alphabet, padded or not, as Google's JSON allows."""
+    try:
+        text = expect(value, str, what)
+        return base64.b64decode(text + "=" * (-len(text) % 4), b"-_", validate=True)
+    except ValueError:
+        raise ProtocolError(f"{what} is not base64") from None

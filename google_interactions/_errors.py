@@ -1,0 +1,157 @@
+"""Everything that the client raises.
+
+InteractionsError
+├─ RequestError              refused before HTTP
+│  ├─ CapabilityError
+│  └─ AuditError
+├─ TransportError            the connection failed or the stream was cut
+│  ├─ DeadlineError
+│  └─ ClosedError
+├─ APIError                  the service said no
+│  ├─ AuthenticationError, BlockedError, ServerError
+│  └─ RateLimitError
+│     └─ QuotaError
+├─ ProtocolError             the reply breaks the protocol
+│  └─ ToolChoiceError
+├─ OutputError
+├─ ToolError
+├─ ToolLoopError
+├─ PluginError
+└─ StoreError
+   └─ ConflictError
+"""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from ._records.reply import Reply, Resume
+    from ._records.usage import Usage
+
+
+class InteractionsError(Exception):
+    """The root of the tree. Every one survives pickling."""
+
+    partial_text: str = ""
+    """The answer text received before the failure."""
+    reply: Reply[Any] | None = None
+    """The reply, if a whole one arrived and was paid for before the failure."""
+    resume: Resume | None = None
+    """Set when a run fails midway: pass it as the input to go on without repeating a tool."""
+    retryable: bool = False
+    """Whether sending the same request again may succeed."""
+
+
+class RequestError(InteractionsError, ValueError):
+    """The request was refused before anything was sent."""
+
+
+class CapabilityError(RequestError):
+    """The model or the dialect is known not to support what the request asks for."""
+
+
+class AuditError(RequestError):
+    """The encoded bytes do not say what the request says."""
+
+
+class TransportError(InteractionsError):
+    """The connection failed, or the reply was cut."""
+
+    def __init__(self, message: str, *, retryable: bool = False) -> None:
+        super().__init__(message)
+        self.retryable = retryable
+
+
+class DeadlineError(TransportError):
+    """A time limit passed."""
+
+
+class ClosedError(TransportError):
+    """The caller closed or cancelled the call before it ended."""
+
+
+class APIError(InteractionsError):
+    """The service said no. `status_code` is 200 if it said so inside a reply."""
+
+    def __init__(
+        self,
+        message: str,
+        *,
+        status_code: int = 200,
+        code: str | int | None = None,
+        retry_after: float | None = None,
+        retryable: bool = False,
+    ) -> None:
+        super().__init__(message)
+        self.message = message
+        self.status_code = status_code
+        self.code = code
+        self.retry_after = retry_after
+        self.retryable = retryable
+
+    def __str__(self) -> str:
+        code = "" if self.code in (None, self.status_code) else f", {self.code}"
+        return f"{self.message} (HTTP {self.status_code}{code})"
+
+
+class AuthenticationError(APIError):
+    """The credential is wrong, or lacks the permission."""
+
+
+class BlockedError(APIError):
+    """A content filter stopped the prompt or the answer."""
+
+
+class ServerError(APIError):
+    """The service, or a gateway before it, failed."""
+
+
+class RateLimitError(APIError):
+    """Too many requests or tokens in a short window."""
+
+
+class QuotaError(RateLimitError):
+    """A daily or zero quota: a short wait will not help."""
+
+
+class ProtocolError(InteractionsError):
+    """The reply breaks the protocol, or a limit on its size."""
+
+
+class ToolChoiceError(ProtocolError):
+    """The reply calls a function that the request did not allow."""
+
+
+class OutputError(InteractionsError):
+    """Structured output is absent, is cut short or does not fit its schema."""
+
+    @property
+    def text(self) -> str:
+        """What the model wrote."""
+        return self.reply.text if self.reply else ""
+
+    @property
+    def usage(self) -> Usage | None:
+        """What it cost."""
+        return self.reply.usage if self.reply else None
+
+
+class ToolError(InteractionsError):
+    """Raise this in a tool to tell the model that it failed. The model reads the message."""
+
+
+class ToolLoopError(InteractionsError):
+    """The model still called functions after `max_rounds` requests."""
+
+
+class PluginError(InteractionsError):
+    """A plugin is missing, fails to load or misuses a hook."""
+
+
+class StoreError(InteractionsError):
+    """Saved data is unreachable, unreadable or of an unknown version."""
+
+
+class ConflictError(StoreError):
+    """Another writer saved this conversation first."""

@@ -1,0 +1,139 @@
+"""The hooks. An implementation declares only the arguments that it needs, without defaults.
+
+Unless a hook says otherwise, it runs on the thread that makes the call, an exception reaches
+the caller as it is, and the order is: `Client(plugins=...)` from last to first, then other
+installed plugins, then the bundled ones. No hook runs per delta, and none sees the credential.
+"""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+import pluggy
+
+if TYPE_CHECKING:
+    from collections.abc import Iterable
+    from contextlib import AbstractContextManager
+
+    from .._chat.store import Store
+    from .._connection.deadline import Deadline
+    from .._dialects.base import Dialect
+    from .._records.parts import ToolCall
+    from .._records.profile import Profile
+    from .._records.reply import Reply
+    from .._records.request import Request
+    from .._records.tools import HostedTool, TypeSchema
+    from .._records.usage import Usage
+    from .._records.wire import WireRequest
+
+GROUP = "google_interactions"
+
+hookspec = pluggy.HookspecMarker(GROUP)
+hookimpl = pluggy.HookimplMarker(GROUP)
+
+
+@hookspec
+def dialects() -> Iterable[Dialect] | None:
+    """Return the wire formats that this plugin adds.
+
+    Fires once, when the client is built. Of two with one name, the first to answer wins.
+    None adds nothing.
+    """
+
+
+@hookspec
+def hosted_tools() -> Iterable[HostedTool] | None:
+    """Return the tools that Google runs and that callers may then ask for by name.
+
+    Fires once, when the client is built. Of two with one name, the first to answer wins.
+    None adds nothing.
+    """
+
+
+@hookspec(firstresult=True)
+def model_profile(model: str) -> Profile | None:
+    """Say what a model supports.
+
+    Fires in `client.model()`. The first answer wins, and None passes. A model that nobody knows
+    is allowed everything.
+    """
+
+
+@hookspec(firstresult=True)
+def open_store(url: str) -> Store | None:
+    """Return the store for a URL, or None if the scheme is not yours.
+
+    Fires once for each URL on each client, in `model.chat()` or `client.store()`, which may be
+    on an event loop: connect on first use, not here. The first answer wins.
+    """
+
+
+@hookspec(firstresult=True)
+def schema_for(annotation: Any) -> TypeSchema | None:
+    """Describe an `output=` type, or the parameters of a callable given as a tool.
+
+    Fires on each call, so cache what is costly. For a callable, the loader returns its keyword
+    arguments. The first answer wins, and None passes. Raise `RequestError` for a type that is
+    yours and that you cannot describe.
+    """
+
+
+@hookspec
+def transform_request(request: Request) -> Request | None:
+    """Return a changed request, or None to leave it.
+
+    Fires once for each request, and so for each round of a run, but not for retries or
+    follow-ups. Each plugin sees the result of the one before. The last result is checked again
+    and is what is audited, sent and saved. The dialect and the continuation may not change. A
+    system instruction that a continuation supplies was transformed in an earlier turn.
+    """
+
+
+@hookspec
+def audit_request(request: Request, wire: WireRequest) -> None:
+    """Inspect the final bytes, and raise `AuditError` to send nothing.
+
+    Fires after encoding, in `prepare()` too, and for each follow-up, but not for retries. It
+    fires for every dialect: look at `wire.dialect`.
+    """
+
+
+@hookspec
+def exchange_starting(
+    request: Request, wire: WireRequest, attempt: int, deadline: Deadline
+) -> None:
+    """Act just before an HTTP attempt. `attempt` counts from 0.
+
+    To hold the request back, call `deadline.sleep()`. An exception ends the attempt unsent, and
+    `exchange_finished` still fires. `wire` is the same object in both hooks and in each retry.
+    """
+
+
+@hookspec(firstresult=True)
+def normalize_usage(dialect: str, raw: dict[str, Any]) -> Usage | None:
+    """Turn the service's counters, already checked by the dialect, into `Usage`.
+
+    Fires once for each response that has counters. The first answer wins, and None passes.
+    """
+
+
+@hookspec
+def exchange_finished(
+    request: Request, wire: WireRequest, reply: Reply[Any] | None, error: BaseException | None
+) -> None:
+    """Observe the end of an HTTP attempt.
+
+    Fires once for each attempt, when it has really ended: for a stream, on the thread that
+    finished or closed it. An abandoned one has a `ClosedError`. `reply` covers this attempt
+    alone, and comes beside an error if it arrived whole but was refused. An exception is logged
+    and skips the plugins after yours, but does not cost the caller a paid reply.
+    """
+
+
+@hookspec
+def around_tool(request: Request, call: ToolCall) -> AbstractContextManager[object] | None:
+    """Return a context manager to hold while a run calls a function, or None.
+
+    Fires on the thread that runs the function, after approval. The manager sees the function's
+    exception, `ToolError` included, and cannot swallow it.
+    """

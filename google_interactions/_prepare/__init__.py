@@ -1,0 +1,1 @@
+"""From what the caller wrote to audited bytes. Nothing here does I/O."""

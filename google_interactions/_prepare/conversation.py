@@ -1,0 +1,88 @@
+"""The new input as messages that the service will accept after the history."""
+
+from collections.abc import Iterable, Sequence
+
+from .._errors import RequestError
+from .._json import copy_json
+from .._records.messages import ChatInput, Message
+from .._records.parts import Text, ToolCall, ToolResult
+
+
+def as_messages(given: object) -> Sequence[Message]:
+    if isinstance(given, ChatInput):
+        messages = given.messages
+    elif isinstance(given, (list, tuple)) and any(isinstance(item, Message) for item in given):
+        messages = given
+    else:
+        return [given if isinstance(given, Message) else Message("user", given)]  # type: ignore[arg-type]
+    if not isinstance(messages, list | tuple) or not all(isinstance(m, Message) for m in messages):
+        raise RequestError("Give a list of Message objects, or a list of parts, but not a mixture")
+    return messages
+
+
+def arrange(messages: Iterable[Message], pending: Iterable[ToolCall]) -> tuple[Message, ...]:
+    """Pair each result with its call, name it, and put it in a `tool` message of its own role."""
+    waiting = {call.id: call for call in pending}
+    answered: set[str] = set()
+    arranged = []
+    for message in messages:
+        if message.role == "system":
+            raise RequestError("A request's system text belongs in system_instruction")
+        results = [part for part in message.parts if isinstance(part, ToolResult)]
+        if results:
+            arranged.append(Message("tool", [_answer(each, waiting, answered) for each in results]))
+            rest = [part for part in message.parts if not isinstance(part, ToolResult)]
+            message = Message("user", rest)
+        if not message.parts:
+            continue
+        if all(isinstance(part, Text) and not part.text for part in message.parts):
+            raise RequestError(f"A {message.role} message is empty")
+        if not (message.role == "assistant" and arranged and arranged[-1].role == "assistant"):
+            refuse_unanswered(waiting.values())
+        for part in message.parts:
+            if isinstance(part, ToolCall):
+                _check_call(part, waiting)
+                waiting[part.id] = part
+        arranged.append(message)
+    refuse_unanswered(waiting.values())
+    if not arranged:
+        raise RequestError("The input is empty")
+    if arranged[-1].role == "assistant":
+        raise RequestError("The input may not end with an assistant message: there is no prefill")
+    return tuple(arranged)
+
+
+def name_results(results: Iterable[ToolResult], pending: Iterable[ToolCall]) -> list[ToolResult]:
+    """Check results that may answer only some of the calls."""
+    waiting, answered = {call.id: call for call in pending}, set[str]()
+    return [_answer(result, waiting, answered) for result in results]
+
+
+def refuse_unanswered(calls: Iterable[ToolCall]) -> None:
+    if names := ", ".join([f"{call.id!r} ({call.name})" for call in calls]):
+        raise RequestError(f"Unanswered calls: {names}. Each needs a ToolResult before other input")
+
+
+def _check_call(call: ToolCall, waiting: dict[str, ToolCall]) -> None:
+    if call.id in waiting:
+        raise RequestError(f"Two calls share the id {call.id!r}")
+    if not isinstance(copy_json(call.arguments, f"The arguments of call {call.id!r}"), dict):
+        raise RequestError(f"The arguments of call {call.id!r} must be a dict")
+
+
+def _answer(result: ToolResult, waiting: dict[str, ToolCall], answered: set[str]) -> ToolResult:
+    call = waiting.pop(result.call_id, None)
+    if call is None and result.call_id in answered:
+        raise RequestError(f"Call {result.call_id!r} has a second result")
+    if call is None:
+        raise RequestError(
+            f"There is a result for {result.call_id!r}, but no call with that id awaits one. "
+            "Is continuation= that of the reply which made the call?"
+        )
+    answered.add(call.id)
+    name = call.prefix + call.name
+    if result.name not in (None, call.name, name):
+        raise RequestError(
+            f"Call {call.id!r} is to {call.name!r}, but its result names {result.name!r}"
+        )
+    return result if result.name == name else result.named(name)

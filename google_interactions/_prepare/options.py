@@ -1,0 +1,152 @@
+"""The options of a call: their types, and the checks on their names and values."""
+
+from __future__ import annotations
+
+import math
+import re
+from collections.abc import Callable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, Generic, Literal, TypedDict
+
+from .._errors import RequestError
+from .._json import copy_json, merge_json
+from .._records.continuation import Continuation
+from .._records.parts import check_text
+from .._records.reply import T
+from .._records.tools import Tool, TypeSchema
+from .stateless import refuse_state
+
+if TYPE_CHECKING:
+    from marshmallow import Schema
+
+
+class Options(TypedDict, Generic[T], total=False):
+    """Every option of a call. None is the same as leaving it out."""
+
+    system_instruction: str | None
+    thinking_level: Literal["minimal", "low", "medium", "high", "xhigh"] | str | None
+    thinking_summaries: Literal["auto", "none"] | None
+    max_output_tokens: int | None
+    stop_sequences: Sequence[str] | None
+    seed: int | None
+    temperature: float | None
+    top_p: float | None
+    service_tier: Literal["standard", "flex", "priority", "deferred"] | str | None
+    safety_settings: Sequence[Mapping[str, str]] | None
+    labels: Mapping[str, str] | None
+    tools: Sequence[Tool] | None
+    tool_choice: Literal["auto", "required", "none", "validated"] | Sequence[str] | None
+    continuation: Continuation | None
+    output: type[T] | Schema | Mapping[str, Any] | TypeSchema | None
+    timeout: float | None
+    stream: bool | None
+    context: Any
+    extra: Mapping[str, Any] | None
+
+
+def _is_word(value: object) -> bool:
+    # Open sets: Google adds values, and refuses upper case.
+    return isinstance(value, str) and re.fullmatch(r"[a-z][a-z0-9_]*", value) is not None
+
+
+def _is_number(value: Any) -> bool:
+    return isinstance(value, int | float) and not isinstance(value, bool) and 0 <= value < math.inf
+
+
+def _is_list_of(check: Callable[[Any], bool]) -> Callable[[object], bool]:
+    return lambda value: isinstance(value, list | tuple) and all(map(check, value))
+
+
+def _is_string_map(value: object) -> bool:
+    return isinstance(value, Mapping) and all(
+        isinstance(each, str) for item in value.items() for each in item
+    )
+
+
+def _is_safety_setting(value: Any) -> bool:
+    return (
+        _is_string_map(value) and _is_word(value.get("type")) and _is_word(value.get("threshold"))
+    )
+
+
+_Rules = dict[str, tuple[Callable[[Any], bool], str]]
+
+# The options that go to the service as they are.
+SETTINGS: _Rules = {
+    "thinking_level": (_is_word, "a lower-case level, such as 'low'"),
+    "thinking_summaries": (lambda value: value in ("auto", "none"), "'auto' or 'none'"),
+    "max_output_tokens": (lambda value: type(value) is int and value >= 0, "a whole number"),
+    "stop_sequences": (_is_list_of(lambda item: isinstance(item, str)), "a list of strings"),
+    "seed": (lambda value: type(value) is int, "an integer"),
+    "temperature": (_is_number, "a number, zero or more"),
+    "top_p": (lambda value: _is_number(value) and value <= 1, "a number from 0 to 1"),
+    "service_tier": (_is_word, "a lower-case tier, such as 'flex'"),
+    "safety_settings": (
+        _is_list_of(_is_safety_setting),
+        "a list like [{'type': 'harassment', 'threshold': 'block_only_high'}]",
+    ),
+    "labels": (_is_string_map, "a dict of strings"),
+}
+_RULES: _Rules = SETTINGS | {
+    "system_instruction": (lambda value: isinstance(value, str), "a string"),
+    "tools": (lambda value: isinstance(value, list | tuple), "a list"),
+    "tool_choice": (
+        lambda value: (
+            value in ("auto", "required", "none", "validated")
+            or (bool(value) and _is_list_of(lambda item: isinstance(item, str))(value))
+        ),
+        "'auto', 'required', 'none', 'validated' or a list of function names",
+    ),
+    "continuation": (lambda value: isinstance(value, Continuation), "a reply's .continuation"),
+    "timeout": (lambda value: _is_number(value) and value > 0, "a positive number of seconds"),
+    "stream": (lambda value: isinstance(value, bool), "True or False"),
+    "extra": (lambda value: isinstance(value, Mapping), "a dict"),
+}
+
+
+def check_options(options: Mapping[str, Any]) -> dict[str, Any]:
+    """Return the options that are set, or raise a `RequestError` that names the bad one."""
+    if not options:
+        return {}
+    refuse_state(options)
+    checked = {}
+    for name, value in options.items():
+        if name == "store":
+            continue
+        if name not in Options.__optional_keys__:
+            raise RequestError(_unknown(name))
+        if value is None:
+            continue
+        if name in _RULES and not _RULES[name][0](value):
+            found = repr(value)[:80] if name in SETTINGS else f"this {type(value).__name__}"
+            raise RequestError(f"{name} must be {_RULES[name][1]}, not {found}")
+        if name == "system_instruction":
+            check_text(value, name)
+        elif name == "extra":
+            refuse_state(value)
+            value = copy_json(value, name)
+        elif name in SETTINGS and not isinstance(value, str | int | float):
+            value = copy_json(value, name)
+        checked[name] = value
+    return checked
+
+
+def merge_options(defaults: Mapping[str, Any], options: Mapping[str, Any]) -> dict[str, Any]:
+    """Lay checked options over checked defaults. Only `extra` is merged rather than replaced."""
+    merged = {**defaults, **options}
+    if "extra" in defaults and "extra" in options:
+        merged["extra"] = merge_json(defaults["extra"], options["extra"])
+    return merged
+
+
+def streaming(options: Mapping[str, Any]) -> dict[str, Any]:
+    if options.get("stream") not in (None, True):
+        raise RequestError("A stream cannot have stream=False")
+    return {**options, "stream": True}
+
+
+def _unknown(name: str) -> str:
+    import difflib
+
+    close = difflib.get_close_matches(str(name), Options.__optional_keys__, n=1)
+    hint = f"Did you mean {close[0]!r}?" if close else "Fields that Google adds can go in extra=."
+    return f"Unknown option {name!r}. {hint}"

@@ -1,0 +1,83 @@
+"""`tools=` and `output=` in every form, as records."""
+
+import functools
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+from .._errors import CapabilityError, RequestError
+from .._json import copy_json
+from .._plugins.manager import Plugins
+from .._records.tools import Function, HostedTool, TypeSchema
+
+
+def resolve_tools(
+    tools: Iterable[object], dialect: str, plugins: Plugins
+) -> tuple[Function | HostedTool, ...]:
+    return tuple([_resolve(tool, dialect, plugins) for tool in tools])
+
+
+def check_tools(
+    tools: Sequence[Function | HostedTool], choice: str | Sequence[str] | None, dialect: str
+) -> None:
+    functions: set[str] = set()
+    hosted: list[object] = []
+    for tool in tools:
+        if isinstance(tool, Function):
+            repeated = tool.name in functions
+            functions.add(tool.name)
+        elif dialect not in tool.declarations:
+            raise CapabilityError(f"The {dialect} dialect has no hosted tool {tool.name!r}")
+        else:  # A raw declaration has no name of its own: two MCP servers are two tools.
+            identity = tool.name or tool.declarations[dialect]
+            repeated = identity in hosted
+            hosted.append(identity)
+        if repeated:
+            raise RequestError(
+                f"Two tools are named {tool.name!r}" if tool.name else "A tool repeats"
+            )
+    if choice == "required" and not tools:
+        raise RequestError("tool_choice='required' needs at least one tool")
+    for name in () if choice is None or isinstance(choice, str) else choice:
+        if name not in functions:
+            raise RequestError(f"tool_choice names {name!r}, which is not a function in tools=")
+
+
+def resolve_output(output: object, plugins: Plugins) -> TypeSchema | None:
+    if output is None or isinstance(output, TypeSchema):
+        return output
+    if isinstance(output, Mapping):
+        return TypeSchema(copy_json(output, "The output schema"))
+    return _schema_for(output, plugins)
+
+
+def _resolve(tool: Any, dialect: str, plugins: Plugins) -> Function | HostedTool:
+    if isinstance(tool, (Function, HostedTool)):
+        return tool
+    if isinstance(tool, str):
+        if tool not in plugins.hosted_tools:
+            raise RequestError(
+                f"No plugin knows a hosted tool {tool!r}: pass its declaration as a dict. "
+                f"The known ones are: {', '.join(sorted(plugins.hosted_tools))}"
+            )
+        return plugins.hosted_tools[tool]
+    if callable(tool):
+        schema = _schema_for(tool, plugins)
+        return Function(_name_of(tool), schema.description, schema, handler=tool)
+    if not isinstance(tool, Mapping):
+        raise RequestError(f"A tool cannot be a {type(tool).__name__}")
+    if tool.get("type") == "function" or "functionDeclarations" in tool:
+        raise RequestError("Declare a function as Function(name, description, parameters)")
+    return HostedTool("", {dialect: copy_json(tool, "A tool's declaration")})
+
+
+def _name_of(function: object) -> str:
+    while isinstance(function, functools.partial) and not hasattr(function, "__name__"):
+        function = function.func
+    return getattr(function, "__name__", type(function).__name__)
+
+
+def _schema_for(annotation: object, plugins: Plugins) -> TypeSchema:
+    schema: TypeSchema | None = plugins.hook.schema_for(annotation=annotation)
+    if schema is None:
+        raise RequestError(f"No plugin can describe {_name_of(annotation)!r} as a JSON Schema")
+    return schema

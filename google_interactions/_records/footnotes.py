@@ -1,0 +1,74 @@
+"""An answer with numbered footnotes and a list of its sources."""
+
+import html
+import re
+from collections.abc import Callable, Sequence
+from urllib.parse import quote
+
+from .._errors import RequestError
+from .citations import Citation
+
+_WEB_LINK = re.compile(r"https?://[^\s/]", re.IGNORECASE)
+_CONTROLS = re.compile(r"[\s\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]+")
+_PUNCTUATION = re.compile(r"[!-/:-@\[-`{-~]")
+
+
+def footnoted(text: str, citations: Sequence[Citation], format: str) -> str:
+    if format not in ("text", "markdown", "html"):
+        raise RequestError(f"format must be 'text', 'markdown' or 'html', not {format!r}")
+    sources: dict[str, tuple[int, Citation]] = {}
+    marks: dict[int, set[int]] = {}
+    for citation in sorted(citations, key=lambda each: each.end):
+        if key := citation.url or citation.title:
+            number, _ = sources.setdefault(key, (len(sources) + 1, citation))
+            marks.setdefault(citation.end, set()).add(number)
+    listed = list(sources.values())
+
+    if format == "html":
+        body = _marked(text, marks, html.escape, "<sup>[{}]</sup>")
+        items = "".join(f"<li>{_html_source(source)}</li>" for _, source in listed)
+        answer = f'<p style="white-space: pre-wrap">{body}</p>'
+        return f"{answer}\n<ol>{items}</ol>" if items else answer
+    if format == "markdown":
+        body = _marked(text, marks, str, r"\[{}\]")
+        lines = [f"{number}. {_markdown_source(source)}" for number, source in listed]
+    else:
+        body = _marked(text, marks, str, "[{}]")
+        lines = [f"[{number}] {_text_source(source)}" for number, source in listed]
+    return "\n".join([body, "", "Sources:", *lines]) if lines else body
+
+
+def _marked(text: str, marks: dict[int, set[int]], escape: Callable[[str], str], mark: str) -> str:
+    pieces, position = [], 0
+    for end, numbers in marks.items():
+        pieces += [escape(text[position:end]), *map(mark.format, sorted(numbers))]
+        position = end
+    return "".join([*pieces, escape(text[position:])])
+
+
+def _link(source: Citation) -> str | None:
+    if source.url and _WEB_LINK.match(source.url):
+        return quote(source.url, safe="%/:?#@!$&*+,;=", errors="replace")
+    return None
+
+
+def _one_line(*words: str | None) -> str:
+    return _CONTROLS.sub(" ", " ".join(filter(None, words))).strip()
+
+
+def _text_source(source: Citation) -> str:
+    return _one_line(source.title, source.url)
+
+
+def _label(source: Citation) -> str:
+    return _one_line(source.title or source.url) if _link(source) else _text_source(source)
+
+
+def _markdown_source(source: Citation) -> str:
+    label, link = _PUNCTUATION.sub(r"\\\g<0>", _label(source)), _link(source)
+    return f"[{label}]({link})" if link else label
+
+
+def _html_source(source: Citation) -> str:
+    label, link = html.escape(_label(source)), _link(source)
+    return f'<a href="{html.escape(link)}" rel="noreferrer">{label}</a>' if link else label

@@ -1,0 +1,69 @@
+"""Messages, and the forms that a call's input can take."""
+
+from collections.abc import Sequence
+from dataclasses import KW_ONLY, dataclass, field
+from typing import Literal, TypeAlias
+
+from .._errors import RequestError
+from .citations import Citation
+from .media import Media
+from .parts import Text, ToolCall, ToolResult, as_content
+from .tools import HostedUse
+
+Role = Literal["system", "user", "assistant", "tool"]
+Part: TypeAlias = str | Text | Media | ToolCall | ToolResult
+
+_PARTS_BY_ROLE: dict[str, tuple[type, ...]] = {
+    "system": (Text,),
+    "user": (Text, Media, ToolResult),
+    "assistant": (Text, Media, ToolCall),
+    "tool": (ToolResult,),
+}
+
+
+@dataclass(frozen=True)
+class Message:
+    """What one side said."""
+
+    role: Role
+    content: Part | Sequence[Part]
+    _: KW_ONLY
+    citations: tuple[Citation, ...] = field(default=(), repr=False)
+    """In `chat.messages`, the sources of `text`. Never sent."""
+    hosted: tuple[HostedUse, ...] = field(default=(), repr=False)
+    """In `chat.messages`, the hosted tools behind this answer. Never sent."""
+    parts: tuple[Text | Media | ToolCall | ToolResult, ...] = field(
+        init=False, repr=False, compare=False
+    )
+    """`content` as it is sent: always a tuple, with strings and text files as `Text`."""
+
+    def __post_init__(self) -> None:
+        allowed = _PARTS_BY_ROLE.get(self.role)
+        if allowed is None:
+            raise RequestError(f"Unknown role {self.role!r}: use {', '.join(_PARTS_BY_ROLE)}")
+        given = self.content if isinstance(self.content, (list, tuple)) else (self.content,)
+        parts = tuple(
+            [
+                part if isinstance(part, (ToolCall, ToolResult)) else as_content(part)
+                for part in given
+            ]
+        )
+        for part in parts:
+            if not isinstance(part, allowed):
+                raise RequestError(f"A {self.role} message cannot hold {type(part).__name__}")
+        object.__setattr__(self, "parts", parts)
+
+    @property
+    def text(self) -> str:
+        """The text parts, joined."""
+        return "".join(part.text for part in self.parts if isinstance(part, Text))
+
+
+@dataclass(frozen=True)
+class ChatInput:
+    """Several messages as one call's input."""
+
+    messages: Sequence[Message]
+
+
+Input: TypeAlias = Part | Sequence[Part] | Sequence[Message] | ChatInput

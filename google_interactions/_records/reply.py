@@ -1,0 +1,92 @@
+"""What a call gives back."""
+
+from collections.abc import Generator
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, Generic, Literal, TypeAlias, TypeVar
+
+from .._errors import OutputError
+from .citations import Citation
+from .continuation import Continuation
+from .media import Media
+from .parts import ToolCall, ToolResult
+from .tools import HostedUse
+from .usage import Usage
+
+if TYPE_CHECKING:
+    import typing_extensions
+
+    T = typing_extensions.TypeVar("T", default=Any)
+else:
+    T = TypeVar("T")
+
+Status = Literal["completed", "requires_action", "incomplete"]
+
+
+@dataclass(frozen=True)
+class Reply(Generic[T]):
+    """A model's answer, the same whether or not it was streamed."""
+
+    status: Status
+    text: str
+    thoughts: list[str]
+    tool_calls: list[ToolCall]
+    hosted: list[HostedUse] = field(repr=False)
+    citations: list[Citation]
+    media: list[Media]
+    model: str
+    usage: Usage | None
+    steps: list[dict[str, Any]] = field(repr=False)
+    continuation: Continuation
+    service_tier: str | None = field(default=None, repr=False)
+    output_json: str | None = field(default=None, repr=False)
+    """The JSON text of the structured output, if there is any."""
+    _parsed: Any = field(default=None, repr=False, compare=False)
+
+    @property
+    def parsed(self) -> T:
+        """The structured output. Raises `OutputError` while there is none."""
+        if self.output_json is None:
+            cause = "no output= was asked for" if self.status == "completed" else self.status
+            error = OutputError(f"The reply has no structured output ({cause})")
+            error.reply = self
+            raise error
+        parsed: T = self._parsed
+        return parsed
+
+    def footnoted(self, format: Literal["text", "markdown", "html"] = "text") -> str:
+        """Return the text with numbered footnotes and a source list. Only `html` escapes it."""
+        from .footnotes import footnoted
+
+        return footnoted(self.text, self.citations, format)
+
+
+@dataclass(frozen=True)
+class Resume:
+    """Where a failed run stopped. As a run's input, it goes on from there."""
+
+    continuation: Continuation
+    results: tuple[ToolResult, ...]
+    """Of the calls that have run, and will not run again."""
+    reply: Reply[Any] | None = field(default=None, repr=False)
+    """The rounds so far, as one reply."""
+
+
+@dataclass(slots=True)
+class TextDelta:
+    """The next piece of the answer."""
+
+    text: str
+
+
+@dataclass(slots=True)
+class ThoughtDelta:
+    """The next summary of the model's thinking."""
+
+    text: str
+
+
+Event: TypeAlias = TextDelta | ThoughtDelta | ToolCall | ToolResult
+
+# Every call is one of these, and `generate` is one that nobody watches. None is a checkpoint,
+# which no caller sees: the service has accepted the request, or its reply has ended.
+Flow: TypeAlias = Generator[Event | None, None, Reply[Any]]

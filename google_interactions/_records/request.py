@@ -1,0 +1,96 @@
+"""A call before it is encoded."""
+
+import dataclasses
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, Self
+
+from .._json import Encoded
+from .continuation import Continuation
+from .media import Media
+from .messages import Message, Part
+from .parts import Text, ToolResult
+from .tools import Function, HostedTool, TypeSchema
+
+
+@dataclass(frozen=True)
+class Request:
+    """What the caller asked for, with defaults applied, in no dialect's words."""
+
+    model: str
+    dialect: str
+    messages: tuple[Message, ...] = field(repr=False)
+    """The new input. System messages are in `system_instruction`, and results have role `tool`."""
+    system_instruction: str | None = field(default=None, repr=False)
+    continuation: Continuation | None = None
+    settings: Mapping[str, Any] = field(default_factory=dict)
+    """The options from `thinking_level` to `labels` that are set."""
+    tools: tuple[Function | HostedTool, ...] = field(default=(), repr=False)
+    tool_choice: str | tuple[str, ...] | None = None
+    output: TypeSchema | None = field(default=None, repr=False)
+    stream: bool = False
+    extra: Mapping[str, Any] = field(default_factory=dict, repr=False)
+    context: Any = field(default=None, repr=False)
+    """The caller's own value for hooks. Never sent, hashed or saved."""
+    continuation_token: str | None = field(default=None, repr=False)
+    """Set on the follow-up to a reply that the service stopped midway."""
+
+    def replace(self, **changes: Any) -> Self:
+        """Return a copy with these fields changed."""
+        return dataclasses.replace(self, **changes)
+
+    def map_text(self, change: Callable[[str], str]) -> Self:
+        """Return a copy with the system instruction, input text and results passed through."""
+        instruction = self.system_instruction
+        return self.replace(
+            system_instruction=None if instruction is None else change(instruction),
+            messages=tuple(
+                Message(message.role, [_map_part(part, change) for part in message.parts])
+                for message in self.messages
+            ),
+        )
+
+    def media(self) -> Iterator[Media]:
+        """Yield the files in the new input, those in tool results included."""
+        for message in self.messages:
+            for part in message.parts:
+                if isinstance(part, Media):
+                    yield part
+                elif isinstance(part, ToolResult):
+                    yield from (item for item in part.value if isinstance(item, Media))
+
+    @cached_property
+    def history(self) -> tuple[Encoded, ...]:
+        """The continuation's steps as one span, to put before the new ones. Empty without any."""
+        steps = self.continuation.steps if self.continuation else ()
+        return (Encoded(b",".join(steps)),) if steps else ()
+
+    @cached_property
+    def spans(self) -> tuple[Encoded, ...]:
+        """All that is encoded already, for `skim_json`: history, files, then schemas."""
+        schemas = [tool.schema for tool in self.tools if isinstance(tool, Function)]
+        return (
+            *self.history,
+            *[media.encoded for media in self.media() if media.data],
+            *[schema.encoded for schema in (*schemas, self.output) if schema],
+        )
+
+
+def _map_part(part: Part, change: Callable[[str], str]) -> Part:
+    if isinstance(part, Text):
+        text = change(part.text)
+        return part if text == part.text else Text(text)  # Its offsets would point elsewhere.
+    if isinstance(part, ToolResult):
+        if isinstance(part.value, dict):
+            return dataclasses.replace(part, content=_map_strings(part.value, change))
+        return dataclasses.replace(part, content=[_map_part(item, change) for item in part.value])
+    return part
+
+
+def _map_strings(value: object, change: Callable[[str], str]) -> object:
+    if isinstance(value, dict):
+        return {change(key): _map_strings(item, change) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_map_strings(item, change) for item in value]
+    return change(value) if isinstance(value, str) else value

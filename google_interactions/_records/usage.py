@@ -1,0 +1,78 @@
+"""Token counts."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import Any
+
+
+@dataclass(frozen=True)
+class Usage:
+    """Tokens as they are billed. A breakdown is None if the service did not report it."""
+
+    input_tokens: int
+    """The prompt, and what tools added to it."""
+    output_tokens: int
+    """The answer and the thinking."""
+    thought_tokens: int | None = None
+    tool_use_tokens: int | None = None
+    cached_tokens: int | None = None
+    raw: dict[str, Any] = field(default_factory=dict, repr=False)
+    """The service's own counters."""
+    parts: tuple["Usage", ...] = field(default=(), repr=False)
+    """If this is a sum, each request's own usage. Prices depend on a request's size."""
+
+    @property
+    def total_tokens(self) -> int:
+        return self.input_tokens + self.output_tokens
+
+    @staticmethod
+    def sum(usages: Iterable["Usage | None"]) -> "Usage | None":
+        """Add up those that are not None."""
+        parts = [part for usage in usages if usage for part in usage.parts or (usage,)]
+        if len(parts) < 2:
+            return parts[0] if parts else None
+        raw: dict[str, Any] = {}
+        for part in parts:
+            raw = _add_counters(raw, part.raw)
+        return Usage(
+            sum(part.input_tokens for part in parts),
+            sum(part.output_tokens for part in parts),
+            _sum_reported(part.thought_tokens for part in parts),
+            _sum_reported(part.tool_use_tokens for part in parts),
+            _sum_reported(part.cached_tokens for part in parts),
+            raw,
+            tuple(parts),
+        )
+
+    def __add__(self, other: "Usage") -> "Usage":
+        return Usage.sum((self, other)) or self
+
+
+def _sum_reported(counts: Iterable[int | None]) -> int | None:
+    reported = [count for count in counts if count is not None]
+    return sum(reported) if reported else None
+
+
+def _add_counters(first: dict[str, Any], second: dict[str, Any]) -> dict[str, Any]:
+    total = first | second
+    for key in first.keys() & second.keys():
+        a, b = first[key], second[key]
+        if key.startswith("initial_"):
+            total[key] = a
+        elif type(a) is int and type(b) is int:
+            total[key] = a + b
+        elif isinstance(a, list) and isinstance(b, list):
+            total[key] = _add_rows(a + b)
+    return total
+
+
+def _add_rows(rows: list[Any]) -> list[Any]:
+    """Add up rows such as `{"modality": "text", "tokens": 5}` that have the same labels."""
+    totals: dict[object, Any] = {}
+    for position, row in enumerate(rows):
+        if isinstance(row, dict):
+            labels = frozenset(item for item in row.items() if isinstance(item[1], str))
+            totals[labels] = _add_counters(totals.get(labels, {}), row)
+        else:
+            totals[position] = row
+    return list(totals.values())

@@ -1,0 +1,62 @@
+"""A call after it is encoded, and the hash of how it asks."""
+
+import json
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+from urllib.parse import parse_qs, urlsplit
+
+IDENTITY_SCHEMA_VERSION = 5
+
+
+@dataclass(frozen=True, eq=False)
+class WireRequest:
+    """The final bytes and their address. It never holds the credential."""
+
+    dialect: str
+    url: str
+    body: bytes = field(repr=False)
+    steps: tuple[bytes, ...] = field(default=(), repr=False)
+    """The new input's native steps, which the reply's continuation will replay."""
+    content_fields: tuple[str, ...] = field(default=(), repr=False)
+    """The body's fields that say what is asked and of whom, which the hash leaves out."""
+
+    @property
+    def is_interaction(self) -> bool:
+        """Whether this goes to the Interactions API, whichever dialect encoded it."""
+        return self.url.partition("?")[0].rstrip("/").endswith("/interactions")
+
+    @cached_property
+    def definition_hash(self) -> str:
+        """SHA-256, in hex, of the settings, tools, output schema and whether it streams."""
+        import hashlib
+
+        body = json.loads(self.body)
+        left_out = ("stream", *self.content_fields)
+        identity = {
+            "version": IDENTITY_SCHEMA_VERSION,
+            "dialect": self.dialect,
+            "stream": self._streams(body),
+            "definition": {key: value for key, value in body.items() if key not in left_out},
+        }
+        text = json.dumps(_canonical(identity), separators=(",", ":"))
+        return hashlib.sha256(text.encode()).hexdigest()
+
+    def _streams(self, body: dict[str, Any]) -> bool:
+        if self.is_interaction:
+            return body.get("stream") is True
+        address = urlsplit(self.url)
+        alt = parse_qs(address.query).get("alt", [])
+        return address.path.endswith(":streamGenerateContent") or "sse" in alt
+
+
+def _canonical(value: Any, keep_order: bool = False) -> Any:
+    """Sort keys, but not a schema's properties, whose order steers the model."""
+    if isinstance(value, dict):
+        return {
+            key: _canonical(value[key], key == "properties" and not keep_order)
+            for key in (value if keep_order else sorted(value))
+        }
+    if isinstance(value, list):
+        return [_canonical(item) for item in value]
+    return int(value) if isinstance(value, float) and value.is_integer() else value

@@ -1,0 +1,25 @@
+"""What a plugin needs in order to add a dialect or to audit one."""
+
+from ._dialects.base import Assembler, Content, Dialect, Outcome
+from ._dialects.service_errors import service_error
+from ._dialects.shapes import expect, expect_base64, expect_count, optional
+from ._json import Encoded, decode_json, encode_json, merge_json, skim_json
+from ._records.citations import locate_citations
+
+__all__ = [
+    "Assembler",
+    "Content",
+    "Dialect",
+    "Encoded",
+    "Outcome",
+    "decode_json",
+    "encode_json",
+    "expect",
+    "expect_base64",
+    "expect_count",
+    "locate_citations",
+    "merge_json",
+    "optional",
+    "service_error",
+    "skim_json",
+]

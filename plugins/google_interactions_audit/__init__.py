@@ -1,0 +1,14 @@
+"""Checks the final bytes against the caller's request, with no help from the encoder."""
+
+from google_interactions import Request, WireRequest, hookimpl
+
+from .comparison import audit_body
+from .interactions import expected_body
+
+__all__ = ["audit_body"]
+
+
+@hookimpl
+def audit_request(request: Request, wire: WireRequest) -> None:
+    if wire.dialect == "google_interactions":
+        audit_body(request, wire, expected_body(request))

@@ -1,0 +1,72 @@
+"""Compares a body with what it should say. Any dialect's audit can use this."""
+
+import json
+from typing import Any
+
+from google_interactions import AuditError, Request, WireRequest
+from google_interactions.dialect_kit import Encoded, skim_json
+
+
+def audit_body(request: Request, wire: WireRequest, expected: dict[str, Any]) -> None:
+    """Raise `AuditError` unless the body is exactly `expected` with the request's `extra`.
+
+    `expected` may hold the request's `spans`. The error names the place, never the content.
+    """
+    expected = _with_extra(expected, request.extra)
+    try:
+        if _difference(expected, skim_json(wire.body, request.spans)) is None:
+            return
+        # An encoder may spell a span in its own way, so only a full parse can convict it.
+        difference = _difference(_spelt_out(expected), skim_json(wire.body))
+    except (ValueError, RecursionError) as error:
+        raise AuditError(f"The encoded request is not sound JSON: {error}") from None
+    if difference:
+        raise AuditError(f"The encoded request differs from the call: body{difference}")
+
+
+def _with_extra(expected: dict[str, Any], extra: Any) -> dict[str, Any]:
+    """Where both have a value, ours must stand."""
+    combined = {**extra, **expected}
+    for key, value in extra.items():
+        if isinstance(value, dict) and isinstance(expected.get(key), dict):
+            combined[key] = _with_extra(expected[key], value)
+    return combined
+
+
+def _difference(expected: Any, found: Any, ordered: bool = False) -> str | None:
+    if expected is found:
+        return None
+    if isinstance(expected, dict) and type(found) is dict:
+        if expected.keys() != found.keys():
+            key = min(expected.keys() ^ found.keys(), key=str)
+            return f".{key} is missing" if key in expected else f".{key} was not asked for"
+        if ordered and list(expected) != list(found):  # A schema's order steers the model.
+            return " is in another order"
+        for key, value in expected.items():
+            if inner := _difference(value, found[key], key == "properties"):
+                return f".{key}{inner}"
+        return None
+    if isinstance(expected, (list, tuple)) and type(found) is list:
+        if len(expected) != len(found):
+            return f" has {len(found)} items instead of {len(expected)}"
+        for index, value in enumerate(expected):
+            if inner := _difference(value, found[index]):
+                return f"[{index}]{inner}"
+        return None
+    same = expected == found and isinstance(expected, bool) == isinstance(found, bool)
+    return None if same else " was altered"
+
+
+def _spelt_out(value: Any) -> Any:
+    if isinstance(value, Encoded):
+        return json.loads(value.data)
+    if isinstance(value, dict):
+        return {key: _spelt_out(item) for key, item in value.items()}
+    if not isinstance(value, list | tuple):
+        return value
+    items: list[Any] = []
+    for item in value:  # In a list, a span may be a run of values.
+        items += (
+            json.loads(b"[%b]" % item.data) if isinstance(item, Encoded) else [_spelt_out(item)]
+        )
+    return items
