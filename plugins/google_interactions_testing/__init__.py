@@ -1,0 +1,6 @@
+"""A scripted emulator of the service, for tests. It is not a model."""
+
+from .emulator import Emulator
+from .script import Action, Call, Cite, Fail, HangUp, Raw, Received, Say, sse
+
+__all__ = ["Action", "Call", "Cite", "Emulator", "Fail", "HangUp", "Raw", "Received", "Say", "sse"]
