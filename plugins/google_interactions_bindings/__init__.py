@@ -1,0 +1,1 @@
+"""Named models from settings."""

@@ -1,0 +1,1 @@
+"""Scenarios that validate the client against the service."""

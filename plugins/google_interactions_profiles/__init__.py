@@ -1,0 +1,1 @@
+"""What each model is known to support."""
