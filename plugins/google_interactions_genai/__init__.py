@@ -1,1 +1,67 @@
-"""The generateContent dialect."""
+"""The `google_genai` dialect: Gemini's generateContent API. Builds on the `audit` plugin.
+
+Every client loads this file, so the modules that do the work are imported on first use.
+"""
+
+from collections.abc import Sequence
+from typing import Any
+
+from google_interactions import Message, Request, Usage, WireRequest, hookimpl
+from google_interactions.dialect_kit import Assembler, Content, Dialect, Outcome
+
+
+class GenerateContent(Dialect):
+    name = "google_genai"
+
+    def encode(self, request: Request, base_url: str) -> WireRequest:
+        from .encoder import encode
+
+        return encode(request, base_url)
+
+    def decode(self, document: Any) -> Outcome:
+        from .assembler import decode
+
+        return decode(document)
+
+    def assembler(self) -> Assembler:
+        from .assembler import ChunkAssembler
+
+        return ChunkAssembler()
+
+    def read(self, outcomes: Sequence[Outcome]) -> Content:
+        from .reader import read
+
+        return read(outcomes)
+
+    def transcript(self, steps: Sequence[dict[str, Any]]) -> list[Message]:
+        from .reader import transcript
+
+        return transcript(steps)
+
+
+@hookimpl
+def dialects() -> list[Dialect]:
+    return [GenerateContent()]
+
+
+@hookimpl
+def audit_request(request: Request, wire: WireRequest) -> None:
+    if wire.dialect == GenerateContent.name:
+        from .audit import audit
+
+        audit(request, wire)
+
+
+@hookimpl
+def normalize_usage(dialect: str, raw: dict[str, Any]) -> Usage | None:
+    if dialect != GenerateContent.name:
+        return None
+    tool_use, thoughts = raw.get("toolUsePromptTokenCount"), raw.get("thoughtsTokenCount")
+    return Usage(
+        input_tokens=raw.get("promptTokenCount", 0) + (tool_use or 0),
+        output_tokens=raw.get("candidatesTokenCount", 0) + (thoughts or 0),
+        thought_tokens=thoughts,
+        tool_use_tokens=tool_use,
+        cached_tokens=raw.get("cachedContentTokenCount"),
+        raw=raw,
+    )

@@ -1,0 +1,111 @@
+"""Folds responses into an `Outcome`. An unstreamed reply is a stream of one."""
+
+import base64
+from collections.abc import Iterator
+from itertools import groupby
+from typing import Any
+
+from google_interactions import InteractionsError, ProtocolError, TextDelta, ThoughtDelta
+from google_interactions.dialect_kit import Outcome, expect_base64, optional
+
+from .checks import check_finish, check_part, check_response, check_usage, only_candidate
+from .parts import answer_text
+
+_METADATA = ("groundingMetadata", "urlContextMetadata", "citationMetadata")
+
+
+def decode(document: Any) -> Outcome:
+    assembler = ChunkAssembler()
+    try:
+        assembler.feed(document)
+        if not assembler.finished:
+            raise ProtocolError("The reply has no candidate with a finishReason")
+        return assembler.outcome(join=False)
+    except InteractionsError as error:
+        error.partial_text = assembler.text
+        raise
+
+
+class ChunkAssembler:
+    def __init__(self) -> None:
+        self.finished = False
+        self._outcome = Outcome("incomplete", [], metadata={})
+        self._content: dict[str, Any] = {}
+        self._parts: list[dict[str, Any]] = []
+
+    @property
+    def text(self) -> str:
+        return "".join(map(answer_text, self._parts))
+
+    def feed(self, event: Any) -> list[TextDelta | ThoughtDelta]:
+        response, outcome = check_response(event), self._outcome
+        candidate = only_candidate(response)
+        deltas = self._add_content(optional(candidate, "content", dict) or {})
+        if usage := optional(response, "usageMetadata", dict):
+            check_usage(usage)
+            if any(key.endswith("Count") for key in usage):  # Some chunks name only the tier.
+                outcome.usage = usage
+            outcome.service_tier = optional(usage, "serviceTier", str) or outcome.service_tier
+        outcome.model = optional(response, "modelVersion", str) or outcome.model
+        for name in _METADATA:
+            if name in candidate:
+                self._add_metadata(name, optional(candidate, name, dict) or {})
+        # Usage may still follow, but the first reason to stop is the one that counts.
+        if (status := check_finish(candidate)) and not self.finished:
+            self.finished, outcome.status = True, status
+            if candidate["finishReason"] == "CONTINUATION":
+                outcome.continuation_token = candidate["continuationToken"]
+        return deltas
+
+    def outcome(self, *, join: bool = True) -> Outcome:
+        if parts := list(_joined(self._parts)) if join else self._parts:
+            self._outcome.steps = [{**self._content, "role": "model", "parts": parts}]
+        return self._outcome
+
+    def _add_content(self, content: dict[str, Any]) -> list[TextDelta | ThoughtDelta]:
+        if content.get("role") not in ("model", "", None):
+            raise ProtocolError("The role of the reply's content is not 'model'")
+        self._content.update(content)
+        deltas: list[TextDelta | ThoughtDelta] = []
+        for part in map(check_part, optional(content, "parts", list) or ()):
+            text = part.get("text")
+            if self.finished and (text or "functionCall" in part):
+                raise ProtocolError("The answer went on after its finishReason")
+            self._parts.append(part)
+            if text:
+                deltas.append(ThoughtDelta(text) if part.get("thought") else TextDelta(text))
+        return deltas
+
+    def _add_metadata(self, name: str, fields: dict[str, Any]) -> None:
+        """A chunk lists only its new sources, and its indices count those of all the chunks."""
+        known = self._outcome.metadata.setdefault(name, {})
+        for key, value in fields.items():
+            if type(value) is list and type(known.get(key)) is list:
+                known[key] += value
+            elif value not in (None, {}):
+                known[key] = value
+
+
+def _joined(parts: list[dict[str, Any]]) -> Iterator[dict[str, Any]]:
+    """Put together what only the stream had split. A signed part stays exactly as it came."""
+    for kind, pieces in groupby(parts, _kind_of_piece):
+        if kind is None:
+            yield from pieces
+        elif kind == "text":
+            if text := "".join([piece["text"] for piece in pieces]):
+                yield {"text": text}
+        else:
+            sound = b"".join(expect_base64(p["inlineData"]["data"], "Audio data") for p in pieces)
+            yield {"inlineData": {"mimeType": kind, "data": base64.b64encode(sound).decode()}}
+
+
+def _kind_of_piece(part: dict[str, Any]) -> str | None:
+    """Return "text", or the type of raw sound, if the part holds nothing else."""
+    if len(part) != 1:
+        return None
+    if part.get("text") is not None:
+        return "text"
+    blob = part.get("inlineData") or {}
+    kind = str(blob.get("mimeType"))
+    is_raw_sound = kind.lower().startswith(("audio/l16", "audio/pcm"))
+    return kind if is_raw_sound and blob.keys() == {"mimeType", "data"} else None
