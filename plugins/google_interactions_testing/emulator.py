@@ -6,6 +6,7 @@ from collections import deque
 from collections.abc import Iterator
 from typing import Any, Protocol, Self
 
+from .generate_content import GenerateContent
 from .interactions import Interactions
 from .interactions_rules import Refusal
 from .script import Action, Call, Fail, HangUp, Raw, Received, Say
@@ -40,7 +41,7 @@ class Emulator:
         self.requests: deque[Received] | list[Received] = []
         """Every request, oldest first. A server that runs for long can set a bounded deque."""
         self._script = deque(actions)
-        self._apis: list[_Api] = [Interactions()]
+        self._apis: list[_Api] = [Interactions(), GenerateContent()]
         self._closed = threading.Event()
         self._server = Server(port, self._answer)
         self.url = f"http://127.0.0.1:{self._server.server_address[1]}"

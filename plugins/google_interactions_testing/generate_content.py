@@ -1,0 +1,140 @@
+"""A script's replies in the words of the generateContent API."""
+
+import json
+import re
+from collections.abc import Iterator
+from typing import Any
+from urllib.parse import unquote
+
+from . import generate_content_rules
+from .interactions import estimate_tokens, new_id, search_suggestions
+from .script import Fail, Received, Say
+from .signatures import is_genuine, sign
+
+_ROUTE = re.compile(r"/models/([^/:?]+):(generateContent|streamGenerateContent\?alt=sse)$")
+_STATUSES = {
+    400: "INVALID_ARGUMENT",
+    401: "UNAUTHENTICATED",
+    403: "PERMISSION_DENIED",
+    404: "NOT_FOUND",
+    429: "RESOURCE_EXHAUSTED",
+    500: "INTERNAL",
+    503: "UNAVAILABLE",
+    504: "DEADLINE_EXCEEDED",
+}
+_FINISH_REASONS = {
+    "completed": "STOP",
+    "requires_action": "STOP",
+    "incomplete": "MAX_TOKENS",
+    "requires_continuation": "CONTINUATION",
+}
+
+
+class GenerateContent:
+    """`Say.steps` holds parts here, and a `Say.status` of any other name is a finish reason."""
+
+    stream_end = b""
+
+    def __init__(self) -> None:
+        self._scripted_signatures: set[object] = {"skip_thought_signature_validator"}
+
+    def serves(self, path: str) -> bool:
+        return _ROUTE.search(path) is not None
+
+    def streams(self, request: Received) -> bool:
+        return request.path.endswith("?alt=sse")
+
+    def check(self, request: Received) -> None:
+        generate_content_rules.check(
+            request.json, lambda value: value in self._scripted_signatures or is_genuine(value)
+        )
+
+    def error(self, fail: Fail) -> dict[str, Any]:
+        status = fail.code or _STATUSES.get(fail.status, "UNKNOWN")
+        error = {"code": fail.status, "message": fail.message, "status": status.upper()}
+        if fail.retry_after is not None:
+            kind = "type.googleapis.com/google.rpc.RetryInfo"
+            error["details"] = [{"@type": kind, "retryDelay": f"{fail.retry_after:g}s"}]
+        return {"error": error}
+
+    def error_event(self, fail: Fail) -> bytes:
+        return _frame(self.error(fail))
+
+    def document(self, say: Say, request: Received) -> dict[str, Any]:
+        parts = self._parts(say, request, [say.whole_text])
+        if not say.calls:
+            if not say.whole_text:
+                parts.append({"text": ""})
+            parts[-1]["thoughtSignature"] = sign()
+        return _closing(parts, say, request)
+
+    def events(self, say: Say, request: Received) -> Iterator[tuple[bytes, bool]]:
+        for part in self._parts(say, request, say.pieces):
+            yield _frame(_response([part], request)), part.keys() == {"text"}
+        last = {"text": ""} if say.calls else {"text": "", "thoughtSignature": sign()}
+        yield _frame(_closing([last], say, request)), False
+
+    def _parts(self, say: Say, request: Received, texts: list[str]) -> list[dict[str, Any]]:
+        self._scripted_signatures.update(part.get("thoughtSignature") for part in say.steps)
+        parts: list[dict[str, Any]] = [{"text": text, "thought": True} for text in say.thoughts]
+        shows_tools = request.json.get("toolConfig", {}).get("includeServerSideToolInvocations")
+        if say.searches and shows_tools:
+            tool = {"id": new_id(), "toolType": "GOOGLE_SEARCH_WEB"}
+            call = {**tool, "args": {"queries": list(say.searches)}}
+            found = {**tool, "response": {"search_suggestions": search_suggestions(say)}}
+            parts.append({"toolCall": call, "thoughtSignature": sign()})
+            parts.append({"toolResponse": found, "thoughtSignature": sign()})
+        parts += map(dict, say.steps)
+        parts += [{"text": text} for text in texts if text]
+        for index, each in enumerate(say.calls):
+            # An empty id scripts a model that gives none.
+            named = {} if each.id == "" else {"id": each.id or new_id()}
+            signed = {} if index else {"thoughtSignature": sign()}
+            call = {**named, "name": each.name, "args": dict(each.arguments)}
+            parts.append({"functionCall": call, **signed})
+        return parts
+
+
+def _frame(event: dict[str, Any]) -> bytes:
+    return f"data: {json.dumps(event, ensure_ascii=False, separators=(',', ':'))}\r\n\r\n".encode()
+
+
+def _response(parts: list[dict[str, Any]], request: Received, **more: object) -> dict[str, Any]:
+    candidate = {"content": {"parts": parts, "role": "model"}, "index": 0, **more}
+    return {"candidates": [candidate], "modelVersion": unquote(_ROUTE.findall(request.path)[0][0])}
+
+
+def _closing(parts: list[dict[str, Any]], say: Say, request: Received) -> dict[str, Any]:
+    status = say.status or "completed"
+    ending: dict[str, object] = {"finishReason": _FINISH_REASONS.get(status, status.upper())}
+    if ending["finishReason"] == "CONTINUATION":
+        ending["continuationToken"] = sign()
+    if grounding := _grounding(say):
+        ending["groundingMetadata"] = grounding
+    usage = _usage(say, request) if say.usage is None else say.usage
+    return _response(parts, request, **ending) | {"usageMetadata": usage}
+
+
+def _grounding(say: Say) -> dict[str, Any]:
+    grounding: dict[str, Any] = {}
+    if say.searches:
+        grounding["webSearchQueries"] = list(say.searches)
+        grounding["searchEntryPoint"] = {"renderedContent": search_suggestions(say)}
+    for index, cite in enumerate(say.citations):
+        start, end = cite.byte_range(say.whole_text)
+        segment = {**({"startIndex": start} if start else {}), "endIndex": end, "text": cite.span}
+        page = {"web": {"uri": cite.url, "title": cite.title}}
+        grounding.setdefault("groundingChunks", []).append(page)
+        support = {"segment": segment, "groundingChunkIndices": [index]}
+        grounding.setdefault("groundingSupports", []).append(support)
+    return grounding
+
+
+def _usage(say: Say, request: Received) -> dict[str, object]:
+    counts = estimate_tokens(say, request)
+    names = ("promptTokenCount", "candidatesTokenCount", "thoughtsTokenCount")
+    return {
+        **{name: count for name, count in zip(names, counts, strict=True) if count},
+        "totalTokenCount": sum(counts),
+        "serviceTier": request.json.get("serviceTier", "standard"),
+    }

@@ -1,0 +1,77 @@
+"""What the generateContent API is known to refuse."""
+
+import re
+from collections.abc import Callable, Collection
+from typing import Any
+
+from .interactions_rules import Refusal, refuse_unknown
+
+_FIELDS = {
+    *("contents", "systemInstruction", "tools", "toolConfig", "generationConfig", "labels"),
+    *("safetySettings", "cachedContent", "serviceTier", "continuationToken", "cacheControl"),
+    "store",
+}
+_CONFIG_FIELDS = {
+    *("maxOutputTokens", "stopSequences", "seed", "temperature", "topP", "topK", "candidateCount"),
+    *("responseMimeType", "responseJsonSchema", "responseSchema", "responseFormat", "logprobs"),
+    *("responseModalities", "responseLogprobs", "presencePenalty", "frequencyPenalty"),
+    *("mediaResolution", "thinkingConfig", "speechConfig", "imageConfig"),
+}
+_TOOLS = {
+    *("functionDeclarations", "googleSearch", "urlContext", "codeExecution", "googleMaps"),
+    *("fileSearch", "computerUse", "mcpServers"),
+}
+
+
+def check(body: dict[str, Any], is_signed: Callable[[object], bool]) -> None:
+    _refuse_unknown(body, _FIELDS)
+    config = body.get("generationConfig", {})
+    _refuse_unknown(config, _CONFIG_FIELDS)
+    for tool in body.get("tools", ()):
+        _refuse_unknown(tool, _TOOLS)
+    if len(config.get("stopSequences", ())) > 5:
+        raise Refusal("There may be at most 5 stop sequences.")
+    contents = body.get("contents")
+    if not contents or not all(content.get("parts") for content in contents):
+        raise Refusal("Neither 'contents' nor the 'parts' of one may be empty.")
+    if any(content.get("role", "user") not in ("user", "model") for content in contents):
+        raise Refusal("A role must be 'user' or 'model'.")
+    if contents[-1].get("role") == "model":
+        raise Refusal("The contents may not end with a model turn.")
+    _check_tool_turns(contents)
+    _check_signatures(contents, is_signed)
+
+
+def _refuse_unknown(fields: Collection[str], known: Collection[str]) -> None:
+    """Either spelling of a field is accepted."""
+    refuse_unknown([re.sub(r"_(.)", lambda found: found[1].upper(), f) for f in fields], known)
+
+
+def _named(content: dict[str, Any], kind: str) -> list[tuple[str | None, str]]:
+    return [(part[kind].get("id"), part[kind]["name"]) for part in content["parts"] if kind in part]
+
+
+def _check_tool_turns(contents: list[dict[str, Any]]) -> None:
+    calls: list[tuple[str | None, str]] = []
+    for content in contents:
+        if _named(content, "functionResponse") != calls:
+            raise Refusal(
+                "A turn of calls needs one turn of responses, with the same ids and names."
+            )
+        for part in content["parts"]:
+            if not isinstance(part.get("functionResponse", {"response": {}})["response"], dict):
+                raise Refusal("A function's response must be an object.")
+        calls = _named(content, "functionCall")
+
+
+def _check_signatures(contents: list[dict[str, Any]], is_signed: Callable[[object], bool]) -> None:
+    in_current_turn = True
+    for content in reversed(contents):
+        parts = content["parts"]
+        if not all(is_signed(p["thoughtSignature"]) for p in parts if "thoughtSignature" in p):
+            raise Refusal("A thought signature is corrupted.")
+        first_call = next((part for part in parts if "functionCall" in part), None)
+        if in_current_turn and first_call and "thoughtSignature" not in first_call:
+            raise Refusal("A function call is missing its thought signature.")
+        if content.get("role") != "model" and not _named(content, "functionResponse"):
+            in_current_turn = False
