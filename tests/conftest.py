@@ -5,6 +5,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from google_interactions import Client
+from services import postgres_url, redis_url  # noqa: F401
 
 settings.register_profile(
     "seeded",

@@ -7,7 +7,7 @@ import asyncio
 import weakref
 from collections import deque
 from collections.abc import Callable, Generator
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextvars import copy_context
 from functools import partial
 from typing import TypeVar
@@ -27,15 +27,19 @@ class Bridge:
         self._context = copy_context()
         self._inbox = _Inbox()
         self._pump: asyncio.Future[bool] | None = None
+        self._closing: Future[None] | None = None
         weakref.finalize(self, deadline.cancel)  # A dropped stream stops reading ahead.
 
     async def call(self, function: Callable[[], R]) -> R:
+        if self._closing:
+            await self.close()
+            return function()  # The flow has ended, so nothing blocks.
         return await self._wait(self._submit(function))
 
     async def next_event(self) -> Event | None:
         """Return None at the end."""
         inbox = self._inbox
-        while not inbox.events:
+        while not (inbox.events or self._closing):
             if self._pump is None:
                 fill = partial(inbox.fill, self._items, asyncio.get_running_loop())
                 self._pump = self._submit(fill)
@@ -48,12 +52,24 @@ class Bridge:
                 inbox.waiter = waiter = asyncio.get_running_loop().create_future()
                 if not inbox.events:
                     await self._wait(waiter)
-        return inbox.events.popleft()
+        return None if self._closing else inbox.events.popleft()
+
+    async def finish(self, read_rest: Callable[[], R]) -> R:
+        """Call `read_rest`, which also covers the events that were read ahead."""
+        try:
+            return await self.call(read_rest)
+        finally:
+            self._inbox.events.clear()
 
     async def close(self) -> None:
-        self._deadline.cancel()
-        self._inbox.events.clear()
-        await self.call(self._items.close)
+        await asyncio.shield(asyncio.wrap_future(self._start_closing()))
+
+    def _start_closing(self) -> Future[None]:
+        if self._closing is None:
+            self._deadline.cancel()
+            self._closing = self._thread.submit(self._context.run, self._items.close)
+            self._thread.shutdown(wait=False)
+        return self._closing
 
     def _submit(self, function: Callable[[], R]) -> asyncio.Future[R]:
         return asyncio.wrap_future(self._thread.submit(self._context.run, function))
@@ -62,8 +78,7 @@ class Bridge:
         try:
             return await future
         except asyncio.CancelledError:
-            self._deadline.cancel()
-            self._thread.submit(self._context.run, self._items.close)
+            self._start_closing()
             raise
 
 

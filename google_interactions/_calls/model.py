@@ -1,6 +1,7 @@
 """A model, with its defaults."""
 
 from collections.abc import Mapping
+from types import MappingProxyType
 from typing import Any, Unpack
 
 from .._chat.chat import Chat
@@ -37,6 +38,11 @@ class Model:
     @property
     def dialect(self) -> str:
         return self._pipeline.dialect.name
+
+    @property
+    def defaults(self) -> Mapping[str, Any]:
+        """The options that were given to `Client.model`."""
+        return MappingProxyType(self._pipeline.defaults)
 
     @property
     def profile(self) -> Profile:

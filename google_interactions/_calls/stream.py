@@ -69,6 +69,7 @@ class Stream(Generic[T]):
 
     def reply(self) -> Reply[T]:
         """Read whatever is left, and return the reply. After a failure, raises that again."""
+        self._unread.clear()
         for _ in self._items:
             pass
         return self._state.result()
@@ -106,7 +107,7 @@ class Stream(Generic[T]):
 
     async def areply(self) -> Reply[T]:
         """Like `reply`, without blocking the event loop."""
-        return await self._async().call(self.reply)
+        return await self._async().finish(self.reply)
 
     async def aclose(self) -> None:
         """Like `close`, but waits until the call has ended."""

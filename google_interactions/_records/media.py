@@ -96,8 +96,7 @@ class Media:
             return None
         essence, _, parameters = self.mime_type.lower().partition(";")
         major, _, subtype = essence.strip().partition("/")
-        is_text = major == "text" or subtype.rpartition("+")[2] in _TEXT_SUBTYPES
-        if not is_text or essence == "text/csv" and not parameters:  # CSV is a valid document.
+        if major != "text" and subtype.rpartition("+")[2] not in _TEXT_SUBTYPES:
             return None
         charset = parameters.partition("charset=")[2].partition(";")[0].strip('" ') or "utf-8"
         try:
