@@ -1,0 +1,78 @@
+"""The store's queries."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from google_interactions import ConflictError, History
+
+from . import layout
+from .database import transaction
+
+if TYPE_CHECKING:
+    from sqlite3 import Connection
+
+
+class SQLiteStore:
+    """A file that threads and processes can share. `timeout` is seconds to wait for its lock."""
+
+    def __init__(self, path: str | os.PathLike[str], *, timeout: float = 10) -> None:
+        self.path = os.path.abspath(os.path.expanduser(path))
+        self._timeout = timeout
+
+    def __repr__(self) -> str:
+        return f"<SQLiteStore {self.path!r}>"
+
+    def load(self, id: str) -> History:
+        with transaction(self.path, self._timeout, "DEFERRED") as db:
+            revision, turn_count = _read_head(db, id)
+            rows = db.execute(
+                "SELECT CAST(data AS BLOB) FROM google_interactions_store_turns"
+                " WHERE digest = ? ORDER BY position",
+                [layout.digest(id)],
+            )
+            return layout.read_history(revision, turn_count, [data for (data,) in rows])
+
+    def save(self, id: str, revision: int, keep: int, turns: Sequence[bytes]) -> None:
+        with transaction(self.path, self._timeout, "IMMEDIATE") as db:
+            if _read_head(db, id)[0] != revision:
+                raise ConflictError("Another writer saved this conversation first")
+            _write(db, id, keep, turns)
+
+    def delete(self, id: str) -> None:
+        with transaction(self.path, self._timeout, "IMMEDIATE") as db:
+            _write(db, id, 0, ())
+
+    def ids(self, prefix: str = "") -> list[str]:
+        with transaction(self.path, self._timeout, "DEFERRED") as db:
+            rows = db.execute(
+                "SELECT CAST(id AS BLOB) FROM google_interactions_store_heads"
+                " WHERE id_start BETWEEN ? AND ?",
+                layout.id_range(prefix),
+            )
+            return layout.read_ids(rows.fetchall(), prefix)
+
+
+def _read_head(db: Connection, id: str) -> tuple[object, object]:
+    query = "SELECT revision, turn_count FROM google_interactions_store_heads WHERE digest = ?"
+    return db.execute(query, [layout.digest(id)]).fetchone() or (0, 0)
+
+
+def _write(db: Connection, id: str, keep: int, turns: Sequence[bytes]) -> None:
+    head = layout.head(id, keep + len(turns))
+    db.execute(
+        "INSERT INTO google_interactions_store_heads (digest, id_start, revision, turn_count, id)"
+        " VALUES (:digest, :id_start, 1, :turn_count, :id) ON CONFLICT (digest) DO UPDATE"
+        " SET id_start = :id_start, revision = revision + 1, turn_count = :turn_count, id = :id",
+        head,
+    )
+    db.execute(
+        "DELETE FROM google_interactions_store_turns WHERE digest = ? AND position >= ?",
+        [head["digest"], keep],
+    )
+    db.executemany(
+        "INSERT INTO google_interactions_store_turns (digest, position, data) VALUES (?, ?, ?)",
+        [(head["digest"], position, turn) for position, turn in enumerate(turns, keep)],
+    )
