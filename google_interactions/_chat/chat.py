@@ -1,9 +1,8 @@
 """A conversation whose every turn is loaded, run and saved, whole or not at all."""
 
 import dataclasses
-import json
-from collections.abc import Mapping
-from typing import Any, Generic, Unpack
+from collections.abc import Callable, Mapping
+from typing import Any, Generic, TypeVar, Unpack
 
 from .._calls.run import Run, RunOptions, check_run_options
 from .._calls.service import Service
@@ -12,13 +11,15 @@ from .._connection.deadline import Deadline
 from .._errors import ConflictError, RequestError, StoreError
 from .._prepare.options import merge_options, streaming
 from .._prepare.pipeline import Pipeline
-from .._records.continuation import Continuation
 from .._records.messages import Input, Message
 from .._records.parts import ToolCall, check_text
 from .._records.reply import Flow, Reply, Resume, T
 from .._records.usage import Usage
-from . import turns
-from .store import History, Store
+from .next_turn import NextTurn
+from .store import Store
+from .turns import Turn, read_steps
+
+R = TypeVar("R")
 
 
 class Chat(Generic[T]):
@@ -38,7 +39,7 @@ class Chat(Generic[T]):
         check_text(id, "The chat's id")
         if window is not None and (type(window) is not int or window < 0):
             raise RequestError("window must be a whole number of turns")
-        if not hasattr(store, "load"):
+        if isinstance(store, type) or not hasattr(store, "load"):
             raise RequestError("storage must be a Store, or a URL such as 'sqlite:///chats.db'")
         self.id, self.store = id, store
         self._pipeline, self._service, self._window = pipeline, service, window
@@ -63,37 +64,25 @@ class Chat(Generic[T]):
     def messages(self) -> list[Message]:
         """What to show a person: the text and files of both sides, and each answer's sources."""
         messages = []
-        for lines in self._turns():
-            notes = turns.read_notes(lines)
-            steps = json.loads(b"[%b]" % b",".join(lines[1:]))
-            said = self._pipeline.plugins.dialect(notes.dialect).transcript(steps)
-            if said and said[-1].role == "assistant" and (notes.citations or notes.hosted):
+        for turn in self._turns():
+            said = self._pipeline.plugins.dialect(turn.dialect).transcript(turn.parsed_steps())
+            if said and said[-1].role == "assistant" and (turn.citations or turn.hosted):
                 said[-1] = dataclasses.replace(
-                    said[-1], citations=notes.citations, hosted=notes.hosted
+                    said[-1], citations=turn.citations, hosted=turn.hosted
                 )
             messages += said
         return messages
-
-    async def amessages(self) -> list[Message]:
-        """Like `messages`, without blocking the event loop."""
-        import asyncio
-
-        return await asyncio.to_thread(lambda: self.messages)
 
     @property
     def pending(self) -> list[ToolCall]:
         """The calls on which the last turn paused."""
         stored = self.store.load(self.id).turns
-        return (
-            list(turns.read_notes(turns.unpack(stored, len(stored) - 1)[0]).pending)
-            if stored
-            else []
-        )
+        return list(Turn.read(stored, len(stored) - 1).pending) if stored else []
 
     @property
     def usage(self) -> Usage | None:
         """The sum over the saved turns."""
-        return Usage.sum(turns.read_notes(lines).usage for lines in self._turns())
+        return Usage.sum(turn.usage for turn in self._turns())
 
     def undo(self) -> bool:
         """Remove the last turn, even a damaged one. Returns False if there was none."""
@@ -108,75 +97,95 @@ class Chat(Generic[T]):
         revision, taken = self.store.load(id)
         if taken:
             raise ConflictError(f"Cannot fork to {id!r}, which holds a conversation")
-        self.store.save(id, revision, 0, self.store.load(self.id).turns)
+        stored = self.store.load(self.id).turns
+        read_steps(stored, 0, len(stored))  # Damage is reported, not copied.
+        self.store.save(id, revision, 0, stored)
         return twin
 
     def delete(self) -> None:
         """Remove every turn."""
         self.store.delete(self.id)
 
-    def _turns(self) -> list[list[bytes]]:
-        return turns.unpack(self.store.load(self.id).turns)
+    async def amessages(self) -> list[Message]:
+        """Like `messages`, without blocking the event loop."""
+        return await _off_loop(lambda: self.messages)
+
+    async def apending(self) -> list[ToolCall]:
+        """Like `pending`, without blocking the event loop."""
+        return await _off_loop(lambda: self.pending)
+
+    async def ausage(self) -> Usage | None:
+        """Like `usage`, without blocking the event loop."""
+        return await _off_loop(lambda: self.usage)
+
+    async def aundo(self) -> bool:
+        """Like `undo`, without blocking the event loop."""
+        return await _off_loop(self.undo)
+
+    async def afork(self, id: str) -> "Chat[T]":
+        """Like `fork`, without blocking the event loop."""
+        return await _off_loop(lambda: self.fork(id))
+
+    async def adelete(self) -> None:
+        """Like `delete`, without blocking the event loop."""
+        await _off_loop(self.delete)
+
+    def _turns(self) -> list[Turn]:
+        stored = self.store.load(self.id).turns
+        return [Turn.read(stored, position) for position in range(len(stored))]
 
     def _start(
         self, input: Input | Resume, options: Mapping[str, Any], watched: bool
     ) -> tuple[Flow, Deadline]:
         merged = merge_options(self._options, _checked(options))
         deadline = Deadline(merged.get("timeout", self._service.timeout))
-        return self._turn(input, merged, deadline, watched), deadline
+        return self._take_turn(input, merged, deadline, watched), deadline
 
-    def _turn(
+    def _take_turn(
         self, input: Input | Resume, options: dict[str, Any], deadline: Deadline, watched: bool
     ) -> Flow:
-        history = self.store.load(self.id)
-        continuation, paused, settled = self._continuation(history)
-        sent = continuation.steps if continuation else ()
-        if isinstance(input, Resume) and input.continuation.steps[: len(sent)] != sent:
-            raise ConflictError("The conversation has changed since the turn that is being resumed")
-        options["continuation"] = continuation
-        reply = yield from Run(self._pipeline, self._service, deadline, input, options).flow(
-            watched
-        )
-
-        after = reply.continuation
-        notes = turns.Notes(
-            after.dialect,
-            after.system_instruction,
-            after.pending,
-            after.held,
-            Usage.sum([paused.usage if paused else None, reply.usage]),
-            tuple(reply.citations),
-            (*(paused.hosted if paused else ()), *reply.hosted),
-        )
-        position = len(history.turns) - bool(paused)  # The rest of a paused turn replaces it.
+        revision, stored = self.store.load(self.id)
+        turn = NextTurn(stored, self._window)
+        origin = (self.id, revision, turn.continuation)
+        if isinstance(input, Resume):
+            _check_origin(input, origin)
+        options["continuation"] = turn.continuation
+        run = Run(self._pipeline, self._service, deadline, input, options)
+        try:
+            reply = yield from run.flow(watched)
+        except BaseException as error:
+            if isinstance(resume := vars(error).get("resume"), Resume):
+                vars(error)["resume"] = _ChatResume(
+                    resume.continuation, resume.results, resume.reply, origin
+                )
+            raise
         deadline.raise_if_cancelled()
         try:
-            turn = turns.pack(position, notes, after.steps[settled:])
-            self.store.save(self.id, history.revision, position, [turn])
+            self.store.save(self.id, revision, turn.position, [turn.pack(reply)])
         except StoreError as error:
             error.reply, error.partial_text = reply, reply.text
             raise
         return reply
 
-    def _continuation(
-        self, history: History
-    ) -> tuple[Continuation | None, turns.Notes | None, int]:
-        """Return what to send, a paused turn's notes, and the number of steps before that turn."""
-        count = len(history.turns)
-        if not count:
-            return None, None, 0
-        start = 0 if self._window is None else max(0, count - self._window - 1)
-        unpacked = turns.unpack(history.turns, start)
-        last = turns.read_notes(unpacked[-1])
-        if self._window is not None and not last.pending and len(unpacked) > self._window:
-            del unpacked[0]
-        steps = tuple([step for lines in unpacked for step in lines[1:]])
-        continuation = Continuation(
-            last.dialect, last.system_instruction, steps, last.pending, last.held
-        )
-        if last.pending:
-            return continuation, last, len(steps) - len(unpacked[-1][1:])
-        return continuation, None, len(steps)
+
+@dataclasses.dataclass(frozen=True)
+class _ChatResume(Resume):
+    """It holds the history, so anywhere else it would bring back undone turns, or a stranger's."""
+
+    origin: object = dataclasses.field(default=None, repr=False)
+
+
+def _check_origin(resume: Resume, origin: object) -> None:
+    if not isinstance(resume, _ChatResume):
+        raise RequestError("A chat can resume only a turn of its own, and this is from a run")
+    if resume.origin != origin:
+        raise ConflictError("The conversation is not as it was when the resumed turn began")
+
+
+async def _off_loop(work: Callable[[], R]) -> R:
+    import asyncio  # It is slow to import.
+
+    return await asyncio.to_thread(work)
 
 
 def _checked(options: Mapping[str, Any]) -> dict[str, Any]:

@@ -1,85 +1,104 @@
 """A turn as it is stored. It is lines of UTF-8:
 
     1 5f3a09c2      the format's version, and a CRC-32 of the rest that starts from its position
-    {...}           the notes
+    {...}           the notes: what the steps do not say
     {...}           each native step, exactly as it is replayed
 
-The checksum vouches for the steps, so loading a long history parses none of them.
+The checksum vouches for the rest, so loading a long history parses none of its steps.
 """
 
+import json
 import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cache
-from typing import TYPE_CHECKING
+from typing import Any, Self
 
-from .._errors import InteractionsError, StoreError
-from .._json import MAX_SAVED_DEPTH, decode_json, encode_json
+from .._errors import StoreError
+from .._json import encode_json
 from .._records.citations import Citation
 from .._records.parts import ToolCall
 from .._records.tools import HostedUse
 from .._records.usage import Usage
 
-if TYPE_CHECKING:
-    from .notes_schema import NotesSchema
-
-TURN_FORMAT_VERSION = 1
+_VERSION = b"1"
 
 
 @dataclass(frozen=True)
-class Notes:
-    """What the steps do not say."""
+class Turn:
+    """An input and all that followed it, up to an answer or a pause."""
 
     dialect: str
-    system_instruction: str | None
+    instruction: str | int | None
+    """The system instruction, or the position of the earlier turn that holds the same one."""
     pending: tuple[ToolCall, ...]
     held: tuple[str, ...]
     usage: Usage | None
     citations: tuple[Citation, ...]
     hosted: tuple[HostedUse, ...]
+    steps: Sequence[bytes]
 
-
-@cache
-def _notes_schema() -> "NotesSchema":
-    from .notes_schema import NotesSchema  # marshmallow is slow to import.
-
-    return NotesSchema()
-
-
-def pack(position: int, notes: Notes, steps: Sequence[bytes]) -> bytes:
-    body = b"\n".join([encode_json(_notes_schema().dump(notes)), *steps])
-    return b"%b\n%b" % (_seal(position, body), body)
-
-
-def unpack(turns: Sequence[bytes], start: int = 0) -> list[list[bytes]]:
-    """Check the turns from `start` on, and return each one's lines: its notes, then its steps."""
-    unpacked = []
-    for position, turn in enumerate(turns[start:], start):
-        seal, _, body = turn.partition(b"\n")
-        if seal != _seal(position, body):
-            raise _unreadable(position, seal)
-        unpacked.append(body.split(b"\n"))
-    return unpacked
-
-
-def read_notes(lines: Sequence[bytes]) -> Notes:
-    try:
-        data = decode_json(lines[0], MAX_SAVED_DEPTH)
-    except InteractionsError as error:
-        raise StoreError(f"A stored turn is damaged. {error}") from None
-    notes: Notes = _notes_schema().restore(data)
-    return notes
-
-
-def _seal(position: int, body: bytes) -> bytes:
-    return b"%d %08x" % (TURN_FORMAT_VERSION, zlib.crc32(body, position))
-
-
-def _unreadable(position: int, seal: bytes) -> StoreError:
-    version = seal.partition(b" ")[0]
-    if version.isdigit() and version != b"%d" % TURN_FORMAT_VERSION:
-        return StoreError(
-            f"Stored turn {position + 1} has format version {version[:9].decode()}, and this "
-            f"release reads version {TURN_FORMAT_VERSION}"
+    @classmethod
+    def read(cls, stored: Sequence[bytes], position: int) -> Self:
+        line, *steps = _lines(stored[position], position)
+        notes = json.loads(line)
+        return cls(
+            notes["dialect"],
+            notes["instruction"],
+            tuple(ToolCall(**call) for call in notes["pending"]),
+            tuple(notes["held"]),
+            Usage.sum(Usage(**usage) for usage in notes["usage"]),
+            tuple(Citation(**citation) for citation in notes["citations"]),
+            tuple(HostedUse(**use) for use in notes["hosted"]),
+            steps,
         )
-    return StoreError(f"Stored turn {position + 1} is damaged or out of place")
+
+    def pack(self, position: int) -> bytes:
+        requests = (self.usage.parts or [self.usage]) if self.usage else []
+        notes = {
+            "dialect": self.dialect,
+            "instruction": self.instruction,
+            "pending": _pick(self.pending, "id name arguments prefix"),
+            "held": self.held,
+            "usage": _pick(
+                requests,
+                "input_tokens output_tokens thought_tokens tool_use_tokens cached_tokens raw",
+            ),
+            "citations": _pick(self.citations, "url title start end"),
+            "hosted": _pick(self.hosted, "tool arguments result is_error"),
+        }
+        body = b"\n".join([encode_json(notes), *self.steps])
+        return b"%b\n%b" % (_seal(body, position), body)
+
+    def parsed_steps(self) -> list[dict[str, Any]]:
+        steps: list[dict[str, Any]] = json.loads(b"[%b]" % b",".join(self.steps))
+        return steps
+
+
+def read_steps(stored: Sequence[bytes], start: int, stop: int) -> list[bytes]:
+    """Check a range of turns, and return all their steps."""
+    steps: list[bytes] = []
+    for position in range(start, stop):
+        steps += _lines(stored[position], position)[1:]
+    return steps
+
+
+def _pick(records: Sequence[object], names: str) -> list[dict[str, Any]]:
+    """The names are spelt out so that a record can gain a field and leave the format as it is."""
+    return [{name: getattr(record, name) for name in names.split()} for record in records]
+
+
+def _seal(body: bytes, position: int) -> bytes:
+    return b"%b %08x" % (_VERSION, zlib.crc32(body, position))
+
+
+def _lines(turn: bytes, position: int) -> list[bytes]:
+    seal, _, body = turn.partition(b"\n")
+    if seal == _seal(body, position):
+        return body.split(b"\n")
+    version = seal.partition(b" ")[0]
+    if version.isdigit() and version != _VERSION:
+        raise StoreError(
+            f"Stored turn {position + 1} has format version {version[:9].decode()}, and this "
+            f"release reads version {_VERSION.decode()}"
+        )
+    raise StoreError(f"Stored turn {position + 1} is damaged or out of place")

@@ -69,7 +69,7 @@ class RedisStore:
         keys = [f"{self._namespace}:{name}" for name in names]
         try:
             # Bytes come back as bytes, even through an app's client that decodes its replies.
-            return self._client.execute_command(  # type: ignore[no-untyped-call]
+            return self._client.execute_command(
                 "EVAL", script, len(keys), *keys, encoded, *arguments, NEVER_DECODE=True
             )
         except Exception as error:  # Not only RedisError: a URL's unknown option is a TypeError.

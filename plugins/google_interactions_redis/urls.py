@@ -21,7 +21,7 @@ def open_url(url: str) -> tuple[Redis, float | None, str | None]:
         settings = parse_url(url)  # type: ignore[no-untyped-call]
         ttl = float(settings.pop("ttl")) if "ttl" in settings else None
         namespace = settings.pop("namespace", None)
-        pool = BlockingConnectionPool(**_LIMITS | settings)
+        pool = BlockingConnectionPool(**_LIMITS | settings)  # type: ignore[no-untyped-call]
         return Redis(connection_pool=pool), ttl, namespace
     except ValueError:
         pass

@@ -50,7 +50,9 @@ def _engine_for(given: sa.URL | str) -> sa.Engine:
     try:
         url = sa.make_url(given.removeprefix("sqlalchemy+") if isinstance(given, str) else given)
         if url.get_dialect().is_async:
-            raise StoreError(f"{url.drivername} is asynchronous, and the store needs a plain driver")
+            raise StoreError(
+                f"{url.drivername} is asynchronous, and the store needs a plain driver"
+            )
         if url.get_backend_name() == "sqlite":
             return _sqlite_engine(url)
         if "@" in f"{url.host}{url.database}":  # The rest of a password, which errors would quote.

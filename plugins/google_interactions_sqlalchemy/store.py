@@ -1,14 +1,14 @@
 """The store: each operation is one transaction, and each failure a `StoreError`."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, TypeVar
+from typing import TypeVar
 
-from google_interactions import History, StoreError, import_extra
+from sqlalchemy import URL, Connection, Engine
 
-if TYPE_CHECKING:
-    from sqlalchemy import URL, Connection, Engine
+from google_interactions import History, StoreError
+
+from . import tables
+from .engines import Database
 
 R = TypeVar("R")
 
@@ -17,32 +17,29 @@ class SQLAlchemyStore:
     """Takes the app's own engine, or a URL. Stores with the same URL share one pool."""
 
     def __init__(self, engine: Engine | URL | str) -> None:
-        import_extra("sqlalchemy", "sqlalchemy")
-        from . import engines, tables
-
-        self._database, self._tables = engines.Database(engine), tables
+        self._database = Database(engine)
         self._prepared = False
 
     def __repr__(self) -> str:
         return f"<SQLAlchemyStore on {self._database.name}>"
 
     def load(self, id: str) -> History:
-        return self._run(lambda db: self._tables.load(db, id))
+        return self._run(lambda db: tables.load(db, id))
 
     def save(self, id: str, revision: int, keep: int, turns: Sequence[bytes]) -> None:
-        self._run(lambda db: self._tables.save(db, id, revision, keep, turns))
+        self._run(lambda db: tables.save(db, id, revision, keep, turns))
 
     def delete(self, id: str) -> None:
-        self._run(lambda db: self._tables.delete(db, id))
+        self._run(lambda db: tables.delete(db, id))
 
     def ids(self, prefix: str = "") -> list[str]:
-        return self._run(lambda db: self._tables.ids(db, prefix))
+        return self._run(lambda db: tables.ids(db, prefix))
 
     def _run(self, work: Callable[[Connection], R]) -> R:
         try:
             with self._database.connect() as db:
                 if not self._prepared:
-                    self._tables.prepare(db)
+                    tables.prepare(db)
                     self._prepared = True
                 with db.begin():
                     return work(db)

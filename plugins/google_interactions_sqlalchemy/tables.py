@@ -36,47 +36,53 @@ _turns = sa.Table(
     sa.Column("position", sa.Integer, primary_key=True, autoincrement=False),
     sa.Column("data", _LONG, nullable=False),
 )
-# One statement, so that it sees one moment.
-_LOAD = (
-    sa.select(_heads.c.revision, _heads.c.turn_count, _turns.c.data)
-    .outerjoin(_turns, _turns.c.digest == _heads.c.digest)
-    .where(_heads.c.digest == sa.bindparam("digest"))
-    .order_by(_turns.c.position)
-)
+_DIGEST = sa.bindparam("digest", type_=_SHORT)
+# One statement, so that it sees one moment: the head as position -1, and then the turns.
+_LOAD = sa.union_all(
+    sa.select(_turns.c.position, _turns.c.data, sa.null(), sa.null()).where(
+        _turns.c.digest == _DIGEST
+    ),
+    sa.select(sa.literal_column("-1"), sa.null(), _heads.c.revision, _heads.c.turn_count).where(
+        _heads.c.digest == _DIGEST
+    ),
+).order_by("position")
 
 
 def prepare(db: sa.Connection) -> None:
-    for tries_left in reversed(range(_CREATION_TRIES)):
-        try:
-            with db.begin():
-                return layout.check_version(_versions(db) or _create(db))
-        except sa.exc.DBAPIError as error:
-            if not tries_left or error.connection_invalidated or "lock" in str(error.orig):
-                raise
+    with db.begin():
+        versions = _versions(db)
+    layout.check_version(versions or _create(db, _CREATION_TRIES))
 
 
 def _versions(db: sa.Connection) -> Sequence[int]:
     return db.scalars(_layout.select()).all() if sa.inspect(db).has_table(_layout.name) else ()
 
 
-def _create(db: sa.Connection) -> Sequence[int]:
-    _metadata.create_all(db)
-    db.execute(_layout.insert(), {"version": layout.VERSION})
-    return [layout.VERSION]
+def _create(db: sa.Connection, tries: int) -> Sequence[int]:
+    try:
+        with db.begin():
+            _metadata.create_all(db)
+            if not _versions(db):
+                db.execute(_layout.insert(), {"version": layout.VERSION})
+            return _versions(db)
+    except sa.exc.DBAPIError:
+        if tries == 1:
+            raise
+    return _create(db, tries - 1)
 
 
 def load(db: sa.Connection, id: str) -> History:
-    rows = db.execute(_LOAD, {"digest": layout.digest(id)}).all()
-    revision, turn_count, _ = rows[0] if rows else (0, 0, None)
-    return layout.read_history(revision, turn_count, [row[2] for row in rows if row[2] is not None])
+    rows = list(db.execute(_LOAD, {"digest": layout.digest(id)}).all())
+    revision, turn_count = rows.pop(0)[2:] if rows and rows[0][0] < 0 else (0, 0)
+    return layout.read_history(revision, turn_count, [row[1] for row in rows])
 
 
 def save(db: sa.Connection, id: str, revision: int, keep: int, turns: Sequence[bytes]) -> None:
     head = layout.head(id, keep + len(turns))
-    if not (_advance(db, head, _heads.c.revision == revision) if revision else _begin(db, head)):
+    won = _advance(db, head, _heads.c.revision == revision) if revision else _begin(db, head)
+    if not won:
         raise ConflictError("Another writer saved this conversation first")
-    if revision:
-        _cut(db, id, keep)
+    _cut(db, id, keep)
     if turns:
         rows = [
             {"digest": head["digest"], "position": position, "data": turn}

@@ -21,17 +21,20 @@ if TYPE_CHECKING:
     from sqlite3 import Connection
 
 _SETTINGS = "PRAGMA synchronous = EXTRA; PRAGMA fullfsync = ON; PRAGMA secure_delete = ON"
-_TABLES = (
-    "CREATE TABLE google_interactions_store_layout (version INTEGER PRIMARY KEY)",
-    """CREATE TABLE google_interactions_store_heads (
-        digest BLOB NOT NULL PRIMARY KEY, id_start BLOB NOT NULL,
-        revision INTEGER NOT NULL, turn_count INTEGER NOT NULL, id BLOB NOT NULL)""",
-    "CREATE INDEX google_interactions_store_ids ON google_interactions_store_heads (id_start)",
-    """CREATE TABLE google_interactions_store_turns (
-        digest BLOB NOT NULL, position INTEGER NOT NULL, data BLOB NOT NULL,
-        PRIMARY KEY (digest, position))""",
-    f"INSERT INTO google_interactions_store_layout VALUES ({layout.VERSION})",
-)
+_TABLES = f"""
+BEGIN IMMEDIATE;
+CREATE TABLE IF NOT EXISTS google_interactions_store_layout (version INTEGER PRIMARY KEY);
+CREATE TABLE IF NOT EXISTS google_interactions_store_heads (
+    digest BLOB NOT NULL PRIMARY KEY, id_start BLOB NOT NULL,
+    revision INTEGER NOT NULL, turn_count INTEGER NOT NULL, id BLOB NOT NULL);
+CREATE INDEX IF NOT EXISTS google_interactions_store_ids
+    ON google_interactions_store_heads (id_start);
+CREATE TABLE IF NOT EXISTS google_interactions_store_turns (
+    digest BLOB NOT NULL, position INTEGER NOT NULL, data BLOB NOT NULL,
+    PRIMARY KEY (digest, position));
+INSERT OR IGNORE INTO google_interactions_store_layout VALUES ({layout.VERSION});
+COMMIT;
+"""
 
 
 def connect(path: str, timeout: float) -> Connection:
@@ -63,7 +66,9 @@ def transaction(
         raise StoreError(f"The SQLite store {path!r} failed: database is locked")
     try:
         with closing(connect(path, timeout)) as db, db:
-            _prepare(db)
+            if not (versions := _versions(db)):
+                db.executescript(_TABLES)
+            layout.check_version(versions or _versions(db))
             db.execute(f"BEGIN {kind}")
             yield db
     except (sqlite3.Error, OSError, ValueError, OverflowError) as error:
@@ -72,20 +77,11 @@ def transaction(
         lock.release()
 
 
-def _prepare(db: Connection) -> None:
-    if not _has_tables(db):
-        with db:
-            db.execute("BEGIN IMMEDIATE")
-            if not _has_tables(db):  # Another process may have been quicker.
-                for statement in _TABLES:
-                    db.execute(statement)
-    found = db.execute("SELECT version FROM google_interactions_store_layout")
-    layout.check_version([version for (version,) in found])
-
-
-def _has_tables(db: Connection) -> bool:
-    query = "SELECT 1 FROM sqlite_master WHERE name = 'google_interactions_store_layout'"
-    return bool(db.execute(query).fetchall())
+def _versions(db: Connection) -> list[int]:
+    table = "google_interactions_store_layout"
+    if not db.execute("SELECT 1 FROM sqlite_master WHERE name = ?", [table]).fetchall():
+        return []
+    return [version for (version,) in db.execute(f"SELECT version FROM {table}")]
 
 
 @cache

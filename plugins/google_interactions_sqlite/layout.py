@@ -13,7 +13,7 @@ INDEXED_BYTES = 255  # Of an id. Databases limit the size of an index's entries.
 def check_version(found: Sequence[object]) -> None:
     if list(found) != [VERSION]:
         raise StoreError(
-            f"The store has layout version {', '.join(map(str, found)) or 'none'}, and this "
+            f"The store has layout version {', '.join(map(str, found))}, and this "
             f"release reads version {VERSION}"
         )
 
