@@ -117,13 +117,11 @@ class Exchange:
     def _receive(
         self, request: Request, wire: WireRequest
     ) -> Generator[Event | None, None, Outcome]:
-        dialect, credential = self._pipeline.dialect, self._service.credential
+        dialect = self._pipeline.dialect
         response = self._service.post(wire, request.stream, self._deadline)
         try:
             if not 200 <= response.status < 300:
-                body = response.read_explanation()
-                if credential:  # Before a long page is cut short, perhaps inside the key.
-                    body = credential.hide(body.decode("latin-1")).encode("latin-1")
+                body = response.read_explanation(self._service.credential)
                 raise dialect.read_error(response.status, response.headers, body)
             if not request.stream:
                 return dialect.decode(decode_json(response.read()))

@@ -9,7 +9,7 @@ from .._connection.connection import Connection
 from .._connection.credential import Credential
 from .._connection.deadline import Deadline
 from .._connection.response import Response
-from .._errors import RequestError
+from .._errors import AuthenticationError, RequestError, TransportError
 from .._prepare.options import check_options
 from .._records.wire import WireRequest
 from .._version import __version__
@@ -42,7 +42,17 @@ class Service:
         headers = _HEADERS | {"Accept": "text/event-stream" if stream else "application/json"}
         if self.credential:
             headers |= self.credential.headers()
-        return self.connection.post(wire.url, wire.body, headers, deadline, self.max_response_bytes)
+        limit = self.max_response_bytes
+        try:
+            return self.connection.post(wire.url, wire.body, headers, deadline, limit)
+        except Exception as error:
+            if type(error).__module__ != "google.auth.exceptions":
+                raise
+            message = f"google-auth could not refresh the session's credentials: {error}"
+            passing = type(error).__name__ == "TransportError" or getattr(error, "retryable", False)
+        if passing:
+            raise TransportError(message, retryable=True)
+        raise AuthenticationError(message, status_code=401)
 
 
 def api_credential(api_key: str) -> Credential:

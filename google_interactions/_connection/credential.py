@@ -7,6 +7,10 @@ from .._errors import APIError, InteractionsError, RequestError
 _SHORTEST_SECRET = 8  # Hiding a placeholder such as "key" would only garble messages.
 
 
+def hide(text: str, secret: str) -> str:
+    return text.replace(secret, "[redacted]") if len(secret) >= _SHORTEST_SECRET else text
+
+
 class Credential:
     def __init__(self, header: str, secret: str) -> None:
         if not isinstance(secret, str) or not secret.strip():
@@ -26,8 +30,7 @@ class Credential:
         return {self._header: self._secret}
 
     def hide(self, text: str) -> str:
-        long_enough = len(self._secret) >= _SHORTEST_SECRET
-        return text.replace(self._secret, "[redacted]") if long_enough else text
+        return hide(text, self._secret)
 
     def scrub(self, error: InteractionsError) -> None:
         """Remove what a server may have echoed."""

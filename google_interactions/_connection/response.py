@@ -9,6 +9,7 @@ import requests
 import urllib3
 
 from .._errors import DeadlineError, InteractionsError, ProtocolError, TransportError
+from .credential import Credential, hide
 from .deadline import Deadline
 from .sockets import Watch
 
@@ -32,8 +33,10 @@ class Response:
         """Yield the body, decompressed, as it arrives."""
         raw, deadline, left = self._response.raw, self._watch.deadline, self._max_bytes
         while True:
-            (self._closing or deadline).remaining()
+            seconds = (self._closing or deadline).remaining()
             try:
+                if not self._watch.engaged and (sock := getattr(raw.connection, "sock", None)):
+                    sock.settimeout(seconds)  # The most that we can do for a caller's session.
                 # Unlike iter_content, this never waits for more and never inflates without bound.
                 chunk = raw.read1(_READ_SIZE, decode_content=True)
             except NETWORK_ERRORS as error:
@@ -52,7 +55,7 @@ class Response:
             raise ProtocolError(f"The reply is over max_response_bytes ({self._max_bytes:,})")
         return b"".join(self.chunks())
 
-    def read_explanation(self) -> bytes:
+    def read_explanation(self, credential: Credential | None) -> bytes:
         """Read what there is of an error's body. Its status stands whatever becomes of the rest."""
         body = bytearray()
         if 300 <= self.status < 400:
@@ -63,7 +66,10 @@ class Response:
                 if len(body) > _ERROR_BODY_BYTES:
                     break
         self._watch.deadline.remaining()
-        return bytes(body)
+        # Secrets go now, before a long page is cut short, perhaps in the middle of one.
+        token = str(self._response.request.headers.get("Authorization", "")).partition(" ")[2]
+        text = hide(body.decode("latin-1"), token)
+        return (credential.hide(text) if credential else text).encode("latin-1")
 
     def expect_end(self) -> None:
         """Wait only briefly for the rest, which is read so that the connection can be reused."""

@@ -27,6 +27,8 @@ class Watch:
         self.deadline = deadline
         self.patience = float("inf")
         """Seconds that one read may take."""
+        self.engaged = False
+        """Whether the socket is one of ours."""
 
 
 current_watch: ContextVar[Watch] = ContextVar("current_watch")
@@ -39,6 +41,7 @@ class _Reader(io.RawIOBase):
         self._sock = sock
         self._file = sock.makefile("rb", buffering=0)  # Keeps the socket open while it is read.
         self._watch = current_watch.get()
+        self._watch.engaged = True
 
     def makefile(self, mode: str) -> io.BufferedReader:
         return io.BufferedReader(self, 1 << 16)

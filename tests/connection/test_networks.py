@@ -1,0 +1,126 @@
+import ssl
+from urllib.parse import urlsplit
+
+import pytest
+import requests
+import trustme
+from google.auth.transport.requests import AuthorizedSession
+from google.oauth2.credentials import Credentials
+
+from google_interactions import AuthenticationError, Client, DeadlineError, TransportError
+from google_interactions_testing import Fail, Raw, Say
+from sockets import relay, serving
+
+
+@pytest.fixture
+def tls(gemini, tmp_path, monkeypatch):
+    """The emulator behind TLS: its port, and the file of the authority that signed for it."""
+    authority, context = trustme.CA(), ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
+    authority.issue_cert("127.0.0.1").configure_cert(context)
+    authority.cert_pem.write_to_path(tmp_path / "ca.pem")
+    for name in ("REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "SSL_CERT_FILE"):
+        monkeypatch.delenv(name, raising=False)
+
+    def handle(connection):
+        with context.wrap_socket(connection, server_side=True) as secured:
+            relay(secured, urlsplit(gemini.url).port)
+
+    with serving(handle) as port:
+        monkeypatch.setenv("GOOGLE_GEMINI_BASE_URL", f"https://127.0.0.1:{port}")
+        yield port, str(tmp_path / "ca.pem")
+
+
+def test_an_unknown_authority_is_refused_without_a_retry(gemini, tls, caplog):
+    with pytest.raises(TransportError, match="CERTIFICATE_VERIFY_FAILED"):
+        Client().model("m").generate("Hi")
+    assert not gemini.requests and not caplog.records
+
+
+@pytest.mark.parametrize("variable", ["REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "SSL_CERT_FILE"])
+def test_tls_with_a_local_authority(gemini, tls, monkeypatch, variable):
+    monkeypatch.setenv(variable, tls[1])
+    gemini.script("a", "b c", Say("d " * 10_000, pace=0.05))
+    model = Client().model("m")
+    assert model.generate("x" * 1_000_000).text + model.generate("Hi", stream=True).text == "ab c"
+    with pytest.raises(DeadlineError):
+        model.generate("Hi", stream=True, timeout=0.5)
+    assert {request.connection for request in gemini.requests} == {1}
+
+
+def test_a_certificate_for_another_name_is_refused(tls, monkeypatch):
+    monkeypatch.setenv("REQUESTS_CA_BUNDLE", tls[1])
+    with pytest.raises(TransportError, match="mismatch"):
+        Client(base_url=f"https://localhost:{tls[0]}").model("m").generate("Hi")
+
+
+def test_a_missing_bundle_is_named(tls, monkeypatch):
+    monkeypatch.setenv("REQUESTS_CA_BUNDLE", "absent.pem")
+    with pytest.raises(TransportError, match="absent.pem"):
+        Client().model("m").generate("Hi")
+
+
+def test_a_proxy_tunnels_tls_and_never_sees_the_key(gemini, tls, monkeypatch):
+    asked = []
+
+    def tunnel(connection):
+        with connection.makefile("rb") as file:
+            asked.append(b"".join(iter(file.readline, b"\r\n")))
+        connection.sendall(b"HTTP/1.1 200 OK\r\n\r\n")
+        relay(connection, tls[0])
+
+    gemini.default = "a b"
+    monkeypatch.setenv("REQUESTS_CA_BUNDLE", tls[1])
+    with serving(tunnel) as port:
+        monkeypatch.setenv("HTTPS_PROXY", f"http://127.0.0.1:{port}")
+        Client().model("m").generate("Hi")
+        assert not asked  # The fixture lists loopback in no_proxy.
+        monkeypatch.delenv("no_proxy")
+        assert Client().model("m").generate("Hi", stream=True).text == "a b"
+    [request] = asked
+    assert request.startswith(b"CONNECT 127.0.0.1:%d " % tls[0]) and b"key" not in request
+
+
+def test_a_plain_proxy(gemini, monkeypatch):
+    gemini.script("a")
+    monkeypatch.delenv("no_proxy")
+    monkeypatch.setenv("HTTP_PROXY", gemini.url)
+    Client().model("m").generate("Hi")
+    assert gemini.requests[0].path == f"{gemini.url}/v1beta/interactions"
+
+
+def test_neither_netrc_nor_cookies_are_sent(gemini, tmp_path, monkeypatch):
+    (tmp_path / "netrc").write_text("machine 127.0.0.1 login me password mine")
+    monkeypatch.setenv("NETRC", str(tmp_path / "netrc"))
+    gemini.default = Raw(b'{"status":"completed"}', headers={"Set-Cookie": "customer=1"})
+    model = Client().model("m")
+    model.generate("Hi")
+    model.generate("Hi")
+    assert not gemini.requests[1].headers.keys() & {"authorization", "cookie"}
+
+
+def test_a_callers_session_is_used_as_given(gemini):
+    session, statuses = requests.Session(), []
+    session.headers["X-Team"] = "a"
+    session.hooks["response"].append(lambda response, **_: statuses.append(response.status_code))
+    gemini.default = "a"
+    for _ in "12":
+        with Client(session=session) as client:
+            client.model("m").generate("Hi")
+    assert [(each.headers["x-team"], each.connection) for each in gemini.requests] == [("a", 1)] * 2
+    assert statuses == [200, 200]
+
+
+def test_vertex_through_google_auth(gemini, stream):
+    path = "/v1beta1/projects/p/locations/global"
+    session = AuthorizedSession(Credentials("oauth-token"))
+    model = Client(session=session, base_url=gemini.url + path).model("m")
+    gemini.script("a", Fail(403, "Not for oauth-token"), Fail(401))
+    assert model.generate("Hi", stream=stream).text == "a"
+    request = gemini.requests[0]
+    assert request.path == f"{path}/interactions"
+    assert request.headers["authorization"] == "Bearer oauth-token"
+    assert "x-goog-api-key" not in request.headers
+    with pytest.raises(AuthenticationError, match=r"Not for \[redacted\]"):
+        model.generate("Hi", stream=stream)
+    with pytest.raises(AuthenticationError, match="refresh"):
+        model.generate("Hi", stream=stream)
