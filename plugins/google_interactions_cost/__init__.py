@@ -1,1 +1,5 @@
-"""The price of a reply."""
+"""What a reply costs in US dollars, from the data in `genai-prices`. It works offline."""
+
+from .pricing import is_priced, price
+
+__all__ = ["is_priced", "price"]
