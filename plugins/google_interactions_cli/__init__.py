@@ -1,1 +1,21 @@
-"""The command line."""
+"""The `google-interactions` command.
+
+It builds on the plugins batch, bindings, celery, cost, profiles, ratelimit and testing.
+"""
+
+import sys
+from importlib.util import find_spec
+
+__all__ = ["main"]
+
+
+def main() -> None:
+    """Run the command line, and exit."""
+    if not (find_spec("click") and find_spec("rich")):
+        sys.exit("The command line needs its extra: pip install 'google-interactions[cli]'")
+    try:
+        from .group import run
+
+        run()
+    except KeyboardInterrupt:  # One that came while the imports ran.
+        sys.exit(130)

@@ -71,19 +71,18 @@ class Windows:
 
 
 def _open(url: str) -> MemoryStorage | RedisStorage:
-    storages = import_extra("limits.storage", "ratelimit")
-    storage: MemoryStorage | RedisStorage
-    # The URL is never quoted back, since it may hold a password.
+    import_extra("limits", "ratelimit")
+    from limits.storage import MemoryStorage, RedisStorage
+
     if url == "memory://":
-        storage = storages.MemoryStorage()
-    elif isinstance(url, str) and url.startswith(_REDIS_SCHEMES):
-        import_extra("redis", "redis")
-        try:
-            storage = storages.RedisStorage(
-                url, socket_timeout=_REDIS_TIMEOUT, socket_connect_timeout=_REDIS_TIMEOUT
-            )
-        except ValueError:
-            raise RequestError("The rate limit's Redis URL is malformed") from None
-    else:
+        return MemoryStorage()
+    # The URL is never quoted back, since it may hold a password.
+    if not isinstance(url, str) or not url.startswith(_REDIS_SCHEMES):
         raise RequestError(f"storage must be memory:// or start with {', '.join(_REDIS_SCHEMES)}")
-    return storage
+    import_extra("redis", "redis")
+    try:
+        return RedisStorage(
+            url, socket_timeout=_REDIS_TIMEOUT, socket_connect_timeout=_REDIS_TIMEOUT
+        )
+    except ValueError:
+        raise RequestError("The rate limit's Redis URL is malformed") from None

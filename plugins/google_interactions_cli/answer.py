@@ -1,0 +1,89 @@
+"""Shows a reply: the answer on standard output, and all else on standard error."""
+
+import mimetypes
+import tempfile
+from pathlib import Path
+from typing import Any
+
+import click
+
+from google_interactions import OutputError, Reply, Stream, TextDelta, ThoughtDelta, Usage
+
+from .terminal import TRUNCATED, note, one_line, write
+
+_LONGEST_QUOTE = 72
+
+
+class Truncated(click.ClickException):
+    exit_code = TRUNCATED
+
+
+def show_answer(stream: Stream[Any], structured: bool, footnotes: bool = False) -> Reply[Any]:
+    """Read the stream to its end. JSON waits to be validated, and footnotes for their places."""
+    live = not (structured or footnotes)
+    last = "\n"
+    try:
+        with stream:
+            for event in stream:
+                if isinstance(event, ThoughtDelta):
+                    note(event.text, end="" if event.text.endswith("\n") else "\n")
+                elif isinstance(event, TextDelta) and event.text and live:
+                    last = event.text
+                    write(last)
+            reply = stream.reply()
+        if not live:
+            last = (reply.output_json or "") if structured else reply.footnoted()
+            write(last)
+    except OutputError as error:
+        note(error.text)  # It was paid for, but must not pass for the JSON that was asked for.
+        raise
+    finally:
+        if not last.endswith("\n"):
+            write("\n")
+    if not footnotes:
+        _note_sources(reply)
+    for place in save_media(reply):
+        note(f"File: {one_line(place)}")
+    return reply
+
+
+def require_whole(reply: Reply[Any]) -> None:
+    if reply.status == "incomplete":
+        raise Truncated("The answer was cut short. Raise --max-output-tokens")
+    if reply.status != "completed":
+        raise click.ClickException("The model called a function instead of answering")
+
+
+def save_media(reply: Reply[Any]) -> list[str]:
+    """Write generated files to the current directory, under new names. Return where each is."""
+    places = []
+    for media in reply.media:
+        if media.data is None:
+            places.append(str(media.uri))
+            continue
+        ending = mimetypes.guess_extension(media.mime_type or "") or ".bin"
+        handle, path = tempfile.mkstemp(ending, "gemini-", ".")
+        with open(handle, "wb") as file:
+            file.write(media.data)
+        places.append(Path(path).name)
+    return places
+
+
+def describe_tokens(usage: Usage | None) -> str:
+    if usage is None:
+        return "No tokens reported"
+    return f"{usage.input_tokens:,} tokens in, {usage.output_tokens:,} out"
+
+
+def _note_sources(reply: Reply[Any]) -> None:
+    """Citations come after the text has gone by, so each source quotes what it supports."""
+    passages: dict[str, list[str]] = {}
+    for cited in reply.citations:
+        if source := one_line(f"{cited.title or ''} {cited.url or ''}"):
+            passages.setdefault(source, []).append(one_line(reply.text[cited.start : cited.end]))
+    if passages:
+        note("\nSources:")
+    for number, (source, quotes) in enumerate(passages.items(), 1):
+        note(f"[{number}] {source}")
+        for quote in filter(None, quotes):
+            note(f'    "{quote[:_LONGEST_QUOTE]}{"..." if quote[_LONGEST_QUOTE:] else ""}"')

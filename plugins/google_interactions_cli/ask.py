@@ -1,0 +1,97 @@
+"""`google-interactions ask`."""
+
+import dataclasses
+import json
+import sys
+from typing import Any
+
+import click
+
+from google_interactions import OutputError, Reply
+from google_interactions_cost import price
+
+from .answer import describe_tokens, require_whole, save_media, show_answer
+from .attachments import attachment
+from .options import ModelChoice, model_options
+from .terminal import note, write
+
+_MAX_INPUT_BYTES = 100_000_000  # The service takes no larger request.
+
+
+@click.command()
+@click.argument("prompt", nargs=-1)
+@click.option(
+    "--attach",
+    "-a",
+    metavar="PATH_OR_URL",
+    multiple=True,
+    help="A file to send. Add ';type=MIME' if its ending does not tell. Repeatable.",
+)
+@click.option("--footnotes", is_flag=True, help="Wait, and put the sources in the answer.")
+@click.option("--json", "as_json", is_flag=True, help="Write the reply as one line of JSON.")
+@click.option("--usage", is_flag=True, help="Report the tokens and the price.")
+@model_options
+def ask(
+    choice: ModelChoice,
+    prompt: tuple[str, ...],
+    attach: tuple[str, ...],
+    footnotes: bool,
+    as_json: bool,
+    usage: bool,
+) -> None:
+    """Stream the answer to PROMPT. Text that is piped in goes before it."""
+    structured = choice.schema is not None
+    if footnotes and (as_json or structured):
+        raise click.UsageError("--footnotes cannot go with --json or a schema")
+    model, files = choice.model(), [attachment(each) for each in attach]
+    text = "\n\n".join(part for part in (_piped_text(), " ".join(prompt)) if part.strip())
+    if not text and not files:
+        raise click.UsageError("Give a prompt, as an argument or on standard input")
+    parts = [*files, text] if text else files
+    try:
+        if as_json:
+            reply = model.generate(parts, stream=True)
+            write(json.dumps(_as_data(reply)) + "\n")
+        else:
+            reply = show_answer(model.stream(parts), structured, footnotes)
+    except OutputError as error:
+        if as_json:
+            note(error.text)
+        if error.reply:
+            require_whole(error.reply)
+        raise
+    if usage:
+        cost = price(reply)
+        note(f"{describe_tokens(reply.usage)}, {'price unknown' if cost is None else f'${cost:f}'}")
+    require_whole(reply)
+
+
+def _piped_text() -> str:
+    if sys.stdin is None or sys.stdin.isatty():
+        return ""
+    data = sys.stdin.buffer.read(_MAX_INPUT_BYTES + 1)
+    if len(data) > _MAX_INPUT_BYTES:
+        raise click.UsageError("Standard input is over the service's 100 MB for a request")
+    try:
+        return data.decode("utf-8-sig")
+    except UnicodeDecodeError as error:
+        raise click.UsageError(
+            f"Standard input is not UTF-8 text (byte {error.start}). Convert it, or use --attach"
+        ) from None
+
+
+def _as_data(reply: Reply[Any]) -> dict[str, Any]:
+    usage, cost = reply.usage, price(reply)
+    counts = ("input", "output", "total", "thought", "tool_use", "cached")
+    return {
+        "status": reply.status,
+        "model": reply.model,
+        "text": reply.text,
+        "parsed": None if reply.output_json is None else reply.parsed,
+        "thoughts": reply.thoughts,
+        "citations": [dataclasses.asdict(citation) for citation in reply.citations],
+        "hosted": [dataclasses.asdict(use) for use in reply.hosted],
+        "files": save_media(reply),
+        "usage": usage and {f"{name}_tokens": getattr(usage, f"{name}_tokens") for name in counts},
+        "cost": None if cost is None else float(cost),
+    }

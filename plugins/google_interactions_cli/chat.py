@@ -1,0 +1,127 @@
+"""`google-interactions chat`."""
+
+import os
+import re
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import click
+
+from google_interactions import Chat, InteractionsError, Media
+
+from .answer import describe_tokens, require_whole, show_answer
+from .attachments import attachment
+from .options import ModelChoice, model_options
+from .terminal import note, one_line, write
+
+_FENCE = '"""'
+_HELP = f"""\
+/attach PATH_OR_URL  send a file with the next message
+/undo                remove the last turn
+/history             show the conversation
+/usage               count its tokens
+/exit                leave, as Ctrl-D does
+{_FENCE}                  on a line of its own, start or end a message of several lines"""
+
+
+@click.command()
+@click.option("--id", help="The conversation to go on with. Without it, a new one starts.")
+@click.option(
+    "--storage",
+    metavar="URL",
+    envvar="GOOGLE_INTERACTIONS_STORAGE",
+    show_envvar=True,
+    help="Such as sqlite:///chats.db. The default is a file in your configuration directory.",
+)
+@click.option("--window", type=int, help="How many earlier turns to send. The default is all.")
+@click.option("--list", "list_ids", is_flag=True, help="List the stored conversations, and leave.")
+@model_options
+def chat(
+    choice: ModelChoice, id: str | None, storage: str | None, window: int | None, list_ids: bool
+) -> None:
+    """Hold a conversation that is kept in a store. Piped in, each line is a message."""
+    if id is None:
+        id = f"{time.strftime('%Y%m%d-%H%M')}-{os.urandom(3).hex()}"
+    conversation = choice.model().chat(storage or _default_storage(), id, window=window)
+    if list_ids:
+        write("".join(f"{one_line(each)}\n" for each in conversation.store.ids()))
+        return
+    turns = len(conversation.store.load(id).turns)  # A bad store fails before anything is typed.
+    note(f"Chat --id {one_line(id)}, with {turns} earlier turns. /help lists the commands.")
+    session = _Session(conversation, structured=choice.schema is not None)
+    for message in _messages():
+        if message.strip() in ("/exit", "/quit"):
+            return
+        if not sys.stdin.isatty():  # Later lines may depend on this one, so a failure ends it all.
+            session.handle(message)
+            continue
+        try:
+            session.handle(message)
+        except KeyboardInterrupt:
+            note("Stopped.")
+        except (InteractionsError, click.ClickException) as error:
+            note(f"Error: {error}")
+
+
+class _Session:
+    def __init__(self, conversation: Chat[Any], structured: bool) -> None:
+        self._chat, self._structured = conversation, structured
+        self._files: list[Media] = []
+
+    def handle(self, message: str) -> None:
+        match message.strip().split(maxsplit=1):
+            case []:
+                pass
+            case ["/attach", source]:
+                self._files.append(attachment(os.path.expanduser(source)))
+                note("It will go with your next message.")
+            case ["/undo"]:
+                note("Removed the last turn." if self._chat.undo() else "There is no turn to undo.")
+            case ["/history"]:
+                write("".join(f"{said.role}: {said.text}\n" for said in self._chat.messages))
+            case ["/usage"]:
+                note(describe_tokens(self._chat.usage))
+            case [word] if re.fullmatch(r"/[a-z]+", word):
+                note(_HELP)
+            case _:
+                files, self._files = self._files, []  # A file that is refused must not stick.
+                require_whole(show_answer(self._chat.stream([*files, message]), self._structured))
+
+
+def _messages() -> Iterator[str]:
+    while (line := _read_line("> ")) is not None:
+        if line.strip() != _FENCE:
+            yield line
+            continue
+        lines = []
+        while (line := _read_line("| ")) is not None and line.strip() != _FENCE:
+            lines.append(line)
+        yield "\n".join(lines)
+
+
+def _read_line(prompt: str) -> str | None:
+    try:
+        if not sys.stdin.isatty():
+            line = sys.stdin.buffer.readline()
+            return line.decode("utf-8-sig").rstrip("\r\n") if line else None
+        if not sys.stdout.isatty():  # `input` would put the prompt among the answers.
+            note(prompt, end="")
+            return input()
+        with suppress(ImportError):
+            import readline  # noqa: F401  It gives `input` editing and history.
+        return input(prompt)
+    except EOFError:
+        note("")
+        return None
+    except UnicodeDecodeError:
+        raise click.UsageError("Standard input is not UTF-8 text") from None
+
+
+def _default_storage() -> str:
+    folder = Path(click.get_app_dir("google-interactions"))
+    folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    return f"sqlite:///{folder / 'chats.db'}"

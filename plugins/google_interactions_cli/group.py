@@ -1,0 +1,72 @@
+"""Loads each command on demand, and turns what it raises into a message and an exit status."""
+
+import importlib
+import io
+import os
+import sys
+from typing import Any
+
+import click
+
+from .terminal import INTERRUPTED, PIPE_CLOSED, safe
+
+# Each is the function of that name in the module of that name. `--help` loads none of them.
+_COMMANDS = {
+    "ask": "Stream the answer to one prompt.",
+    "batch": "Run a file of prompts, resumably.",
+    "chat": "Hold a conversation that is kept in a store.",
+    "emulate": "Serve the emulator, to try things without a key.",
+    "models": "List the known models.",
+    "plugins": "List the loaded plugins.",
+}
+
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(_COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in _COMMANDS:
+            return None
+        module = importlib.import_module(f".{cmd_name}", __package__)
+        command: click.Command = getattr(module, cmd_name)
+        return command
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        with formatter.section("Commands"):
+            formatter.write_dl(list(_COMMANDS.items()))
+
+    def invoke(self, ctx: click.Context) -> Any:
+        from google_interactions import InteractionsError, RequestError
+
+        try:
+            return super().invoke(ctx)
+        except KeyboardInterrupt:
+            ctx.exit(INTERRUPTED)
+        except BrokenPipeError:
+            _discard_output()
+            ctx.exit(PIPE_CLOSED)
+        except click.ClickException as error:
+            vars(error)["message"] = safe(error.message)
+            raise
+        except (InteractionsError, OSError) as error:
+            failure = click.UsageError if isinstance(error, RequestError) else click.ClickException
+            raise failure(safe(str(error))) from None
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(package_name="google-interactions")
+def cli() -> None:
+    """Gemini from the shell. The key comes from GOOGLE_API_KEY or GEMINI_API_KEY."""
+
+
+def run() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):  # Its encoding may lack what a model writes.
+        sys.stdout.reconfigure(errors="backslashreplace")
+    cli(prog_name="google-interactions")
+
+
+def _discard_output() -> None:
+    """Python flushes both streams at exit, and would complain of the closed pipe again."""
+    for stream in (sys.stdout, sys.stderr):
+        os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
