@@ -7,7 +7,7 @@ from typing import Any
 
 import click
 
-from google_interactions import OutputError, Reply
+from google_interactions import Media, OutputError, Reply
 from google_interactions_cost import price
 
 from .answer import describe_tokens, require_whole, save_media, show_answer
@@ -47,7 +47,7 @@ def ask(
     text = "\n\n".join(part for part in (_piped_text(), " ".join(prompt)) if part.strip())
     if not text and not files:
         raise click.UsageError("Give a prompt, as an argument or on standard input")
-    parts = [*files, text] if text else files
+    parts: list[Media | str] = [*files, text] if text else [*files]
     try:
         if as_json:
             reply = model.generate(parts, stream=True)

@@ -88,8 +88,9 @@ class _Session:
             case [word] if re.fullmatch(r"/[a-z]+", word):
                 note(_HELP)
             case _:
-                files, self._files = self._files, []  # A file that is refused must not stick.
-                require_whole(show_answer(self._chat.stream([*files, message]), self._structured))
+                parts: list[Media | str] = [*self._files, message]
+                self._files = []  # A file that the service refuses must not fail every turn.
+                require_whole(show_answer(self._chat.stream(parts), self._structured))
 
 
 def _messages() -> Iterator[str]:

@@ -39,7 +39,7 @@ class ModelChoice:
         if entry.keys() <= {"model", "dialect", "options"}:  # Spares the import of marshmallow.
             name, options = entry.pop("model"), entry.pop("options")
             return Client(**client_options).model(name, **entry, **options)
-        from google_interactions_bindings import load_bindings
+        from google_interactions_bindings import load_bindings  # type: ignore[attr-defined, unused-ignore]
 
         model: Model = load_bindings({self.name: entry})[self.name].model(**client_options)
         return model
@@ -72,7 +72,7 @@ def _option(*names: str, convert: Callable[[Any], Any] = lambda value: value, **
     )
 
 
-bindings_option = _option(
+bindings_option = click.option(
     "--bindings",
     type=_FILE,
     envvar="GOOGLE_INTERACTIONS_BINDINGS",
@@ -167,7 +167,7 @@ def _entry(name: str | None, path: Path | None) -> tuple[str, dict[str, Any]]:
     if path is None:
         name = DEFAULT_MODEL if name is None else name
         return name, {"model": name}
-    from google_interactions_bindings import load_bindings
+    from google_interactions_bindings import load_bindings  # type: ignore[attr-defined, unused-ignore]
 
     bindings = load_bindings(path)
     if name is None:
