@@ -1,1 +1,55 @@
-"""Python types as JSON Schema, with loaders."""
+"""Output types and functions' parameters as JSON Schema, with loaders that check values.
+
+Annotations become marshmallow fields, which both describe and load. Those are imported on the
+first miss of the cache, so a client that uses neither tools nor typed output never pays for them.
+"""
+
+from collections.abc import Hashable
+from typing import Any, get_origin
+
+from google_interactions import TypeSchema, hookimpl
+
+from .callables import Callee
+
+__all__ = ["schema_for"]
+
+_MAX_CACHED = 1024
+_cache: dict[Hashable, tuple[TypeSchema, object]] = {}
+
+
+@hookimpl
+def schema_for(annotation: Any) -> TypeSchema:
+    """Describe a type, or a callable's parameters. Raises `RequestError` if that cannot be done."""
+    if _is_type(annotation):
+        # Unions and literals compare equal in any order, but their order is sent.
+        callee, key = None, (annotation, repr(annotation))
+    elif callable(annotation):
+        callee = Callee(annotation)
+        key = callee.key()
+    else:  # Such as a marshmallow schema's instance, whose loader would keep it alive.
+        return _build(annotation)
+    try:
+        return _cache[key][0]
+    except TypeError:  # Something in an annotation is unhashable.
+        return _build(callee or annotation)
+    except KeyError:
+        pass
+    schema = _build(callee or annotation)
+    if len(_cache) >= _MAX_CACHED:
+        _cache.clear()
+    # A callable's key holds the address of its code, which must not be used again meanwhile.
+    return _cache.setdefault(key, (schema, callee and callee.code))[0]
+
+
+def _is_type(annotation: object) -> bool:
+    return (
+        isinstance(annotation, type)
+        or type(annotation).__module__ in ("typing", "typing_extensions", "types")
+        or get_origin(annotation) is not None
+    )
+
+
+def _build(source: object) -> TypeSchema:
+    from .building import build
+
+    return build(source)

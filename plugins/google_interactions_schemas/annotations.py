@@ -1,0 +1,226 @@
+"""Python's annotations as fields."""
+
+import collections.abc as abc
+import datetime
+import decimal
+import enum
+import ipaddress
+import math
+import pathlib
+import sys
+import types
+import typing
+import uuid
+from collections.abc import Callable, Iterable, Mapping
+from functools import partial
+from typing import Annotated, Any, Literal, get_args, get_origin
+
+import marshmallow
+
+from . import marshmallow_schemas, pydantic_models
+from .constraints import as_validators, checked
+from .definitions import Definitions
+from .docstrings import own_docstring, split_docstring
+from .fields import (
+    ANYTHING,
+    BOOLEAN,
+    INTEGER,
+    NULL,
+    NUMBER,
+    STRING,
+    Array,
+    Choice,
+    Converted,
+    Named,
+    Noted,
+    Nullable,
+    Object,
+    Row,
+    Strict,
+    are_scalars,
+    bare,
+    json_value,
+)
+from .members import Member, evaluate, has_members, members_of, qualifier, substitute, unsupported
+from .unions import one_of
+
+
+def _text(parse: Callable[[str], object], format: str | None = None) -> Strict:
+    return Noted(Converted(STRING, parse), format=format)
+
+
+_SIMPLE: dict[object, Strict] = {
+    Any: ANYTHING,
+    object: ANYTHING,
+    None: NULL,
+    types.NoneType: NULL,
+    str: STRING,
+    typing.LiteralString: STRING,
+    bool: BOOLEAN,
+    int: INTEGER,
+    float: Converted(NUMBER, float),
+    decimal.Decimal: Converted(one_of([NUMBER, STRING]), marshmallow.fields.Decimal().deserialize),
+    datetime.datetime: _text(datetime.datetime.fromisoformat, "date-time"),
+    datetime.date: _text(datetime.date.fromisoformat, "date"),
+    datetime.time: _text(datetime.time.fromisoformat, "time"),
+    datetime.timedelta: Noted(Converted(NUMBER, partial(datetime.timedelta, 0)), title="seconds"),
+    uuid.UUID: _text(uuid.UUID, "uuid"),
+    ipaddress.IPv4Address: _text(ipaddress.IPv4Address, "ipv4"),
+    ipaddress.IPv6Address: _text(ipaddress.IPv6Address, "ipv6"),
+    pathlib.Path: _text(pathlib.Path),
+}
+_LISTS = (list, abc.Sequence, abc.MutableSequence, abc.Collection, abc.Iterable)
+_SETS = (set, frozenset, abc.Set, abc.MutableSet)
+_DICTS = (dict, abc.Mapping, abc.MutableMapping)
+
+
+class Translator:
+    """Translates one root. `where` is the path to an annotation, for errors."""
+
+    def __init__(self) -> None:
+        self._named: list[tuple[object, Named]] = []  # An annotation may be unhashable.
+
+    def field(self, annotation: Any, where: str) -> Strict:
+        origin, arguments = get_origin(annotation) or annotation, get_args(annotation)
+        if origin is Annotated:
+            return self._annotated(annotation, where)
+        if qualifier(annotation):
+            return self.field(arguments[0], where)
+        if isinstance(origin, abc.Hashable) and origin in _SIMPLE:
+            return _SIMPLE[origin]
+        if origin in (typing.Union, types.UnionType):
+            return one_of([self.field(each, where) for each in arguments])
+        if origin is Literal:
+            return _choice(arguments, where)
+        if origin is tuple:
+            return Converted(self._tuple(annotation, where), tuple)
+        if origin in _LISTS:
+            return Array(self.field(arguments[0] if arguments else Any, f"{where}[]"))
+        if origin in _SETS:
+            return self._set(origin, arguments[0] if arguments else Any, where)
+        if origin in _DICTS and len(arguments) in (0, 2):
+            key, value = arguments or (str, Any)
+            return self._dict(key, value, where)
+        if isinstance(origin, typing.NewType):
+            return self.field(origin.__supertype__, where)
+        if isinstance(origin, typing.TypeVar):
+            options = origin.__constraints__ or [origin.__bound__ or Any]
+            return one_of([self.field(each, where) for each in options])
+        if type(origin).__name__ == "TypeAliasType":
+            return self._once(annotation, self._alias, where)
+        if isinstance(origin, enum.EnumType):
+            return Noted(_choice(list(origin), where), description=own_docstring(origin))
+        if pydantic_models.owns(origin):
+            return pydantic_models.field_for(annotation, where)
+        if marshmallow_schemas.owns(origin):
+            return marshmallow_schemas.field_for(origin, where)
+        if has_members(origin):
+            return self._once(annotation, self._class, where)
+        name = annotation.__name__ if isinstance(annotation, type) else f"{annotation!r:.80}"
+        raise unsupported(where, f"{name} is not a supported type")
+
+    def object_of(self, members: Iterable[Member], docs: Mapping[str, str], where: str) -> Strict:
+        fields, needed = {}, []
+        for member in members:
+            field = self.field(member.annotation, f"{where}.{member.name}")
+            if member.default is None and not field.suits(None):
+                field = Nullable(field)
+            description = member.description or _description(member.annotation)
+            fields[member.name] = Noted(
+                field,
+                description=description or docs.get(member.name) or None,
+                default=_default(member.default, field),
+            )
+            needed += [member.name] if member.required else []
+        return Object(fields, needed)
+
+    def _once(self, annotation: Any, make: Callable[[Any, str], Strict], where: str) -> Strict:
+        for known, named in self._named:
+            if known == annotation:
+                return named
+        named = Named(annotation.__name__)
+        self._named.append((annotation, named))
+        named.inner = make(annotation, annotation.__name__ if where == "output" else where)
+        return named
+
+    def _class(self, annotation: Any, where: str) -> Strict:
+        cls = get_origin(annotation) or annotation
+        description, docs = split_docstring(own_docstring(cls))
+        field = self.object_of(members_of(annotation, where), docs, where)
+        if not issubclass(cls, dict):
+            field = Converted(field, lambda members: cls(**members))
+        return Noted(field, description=description or None)
+
+    def _alias(self, annotation: Any, where: str) -> Strict:
+        alias = get_origin(annotation) or annotation
+        module = getattr(sys.modules.get(alias.__module__), "__dict__", {})
+        value = evaluate(alias.__value__, module, {alias.__name__: alias}, where)
+        arguments = dict(zip(alias.__type_params__, get_args(annotation), strict=False))
+        return self.field(substitute(value, arguments), where)
+
+    def _annotated(self, annotation: Any, where: str) -> Strict:
+        inner, *markers = get_args(annotation)
+        if any(map(pydantic_models.owns, markers)):
+            field = pydantic_models.field_for(annotation, where)
+        else:
+            validators = []
+            for marker in markers:
+                if (found := as_validators(marker)) is None:
+                    raise unsupported(where, f"{marker!r} is not a supported constraint")
+                validators += found
+            field = checked(self.field(inner, where), validators)
+        return Noted(field, description=_description(annotation))
+
+    def _tuple(self, annotation: Any, where: str) -> Strict:
+        items = getattr(annotation, "__args__", (Any, ...))
+        if items[1:] == (...,):
+            return Array(self.field(items[0], f"{where}[]"))
+        return Row([self.field(item, f"{where}[{index}]") for index, item in enumerate(items)])
+
+    def _set(self, origin: object, item: Any, where: str) -> Strict:
+        if (get_origin(item) or item).__hash__ is None:
+            raise unsupported(where, "the items of a set must be hashable")
+
+        def collect(items: list[object]) -> object:
+            try:
+                return frozenset(items) if origin is frozenset else set(items)
+            except TypeError:
+                raise ValueError("an item may not hold an array or an object") from None
+
+        return Noted(Converted(Array(self.field(item, f"{where}[]")), collect), uniqueItems=True)
+
+    def _dict(self, key: Any, value: Any, where: str) -> Strict:
+        field = Object({}, (), self.field(value, f"{where}[]"))
+        keys = self.field(key, where)
+        if keys in (STRING, ANYTHING):
+            return field
+        names = Definitions().document(keys)
+        if names.get("type") != "string":
+            raise unsupported(where, "the keys of a JSON object are strings")
+        load = keys.deserialize
+        keyed = Converted(field, lambda entries: {load(k): v for k, v in entries.items()})
+        return Noted(keyed, propertyNames=names)
+
+
+def _choice(choices: abc.Sequence[object], where: str) -> Strict:
+    if not choices or not are_scalars(choices):
+        raise unsupported(where, "it needs choices that are strings, numbers, booleans or None")
+    return Choice(choices)
+
+
+def _description(annotation: object) -> str | None:
+    if qualifier(annotation):
+        return _description(get_args(annotation)[0])
+    markers = annotation.__metadata__ if get_origin(annotation) is Annotated else ()  # type: ignore[attr-defined]
+    # The second form is that of `typing_extensions.Doc`.
+    texts = [m if isinstance(m, str) else getattr(m, "documentation", None) for m in markers]
+    return next(filter(None, reversed(texts)), None)
+
+
+def _default(default: object, field: Strict) -> object:
+    """Return the default if the model may see it. Free text may be a secret, such as a token."""
+    value = json_value(default)
+    if type(value) is str:
+        return value if isinstance(bare(field), Choice) and field.suits(value) else None
+    finite = type(value) in (bool, int) or (type(value) is float and math.isfinite(value))
+    return value if finite else None

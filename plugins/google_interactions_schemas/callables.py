@@ -1,0 +1,119 @@
+"""The function behind a callable, and what has been bound on the way to it."""
+
+import inspect
+from collections.abc import Hashable
+from enum import Enum
+from functools import partial
+from types import CodeType, FunctionType, MethodType, NoneType
+from typing import Any
+
+from google_interactions import RequestError
+
+_ASYNC = inspect.CO_COROUTINE | inspect.CO_ASYNC_GENERATOR
+_MAX_LAYERS = 100
+
+
+class Callee:
+    """Looks through partials, methods, decorators and callable objects.
+
+    `inspect.signature` cannot do this job: it lists the keywords that a partial has bound, and it
+    forgets a partial's arguments altogether once `update_wrapper` has given it a name.
+    """
+
+    def __init__(self, tool: Any) -> None:
+        self.positionals = 0
+        """How many leading arguments are bound, `self` among them."""
+        self.keywords: tuple[str, ...] = ()
+        self.owner: type | None = None
+        """The class, for a method."""
+        self.doc: str | None = None
+        self.is_async: bool | None = None
+        """Whether the outermost function is: a plain one may well run an async one."""
+        for _ in range(_MAX_LAYERS):
+            self.function = tool
+            if (tool := self._look_inside(tool)) is None:
+                return
+        raise RequestError(f"A {type(tool).__name__} that wraps itself cannot be a tool")
+
+    @property
+    def code(self) -> CodeType | None:
+        return getattr(self.function, "__code__", None)
+
+    def key(self) -> Any:
+        """Return all that decides the schema, and none of the objects that the tool works on.
+
+        So a closure, method or partial that is made anew for each request has the same key.
+        """
+        function = self.function
+        signature: tuple[object, ...]
+        if isinstance(function, FunctionType) and not hasattr(function, "__signature__"):
+            defaults, keyword_defaults = function.__defaults__, function.__kwdefaults__
+            signature = (
+                *function.__annotations__.items(),
+                defaults and tuple(map(_plain, defaults)),
+                keyword_defaults and tuple(map(_plain, keyword_defaults.values())),
+            )
+        else:
+            signature = tuple(
+                (each.name, each.kind, each.annotation, _plain(each.default))
+                for each in self.signature().parameters.values()
+            )
+        bound = self.positionals, self.keywords, self.owner
+        local = tuple(self.enclosed_types().items())
+        return id(self.code), signature, bound, local, self.doc, self.is_async
+
+    def signature(self) -> inspect.Signature:
+        try:
+            return inspect.signature(self.function, follow_wrapped=False)
+        except (TypeError, ValueError, NameError) as error:
+            raise RequestError(f"The signature of a tool cannot be read: {error}") from None
+
+    def enclosed_types(self) -> dict[str, type]:
+        """Return the classes in the closure, which postponed annotations may name."""
+        found = {}
+        for position, cell in enumerate(getattr(self.function, "__closure__", None) or ()):
+            try:
+                value = cell.cell_contents
+            except ValueError:  # It is not assigned yet.
+                continue
+            if issubclass(type(value), type):  # isinstance would wake a lazy proxy.
+                found[self.function.__code__.co_freevars[position]] = value
+        return found
+
+    def _look_inside(self, layer: Any) -> Any:
+        """Note what this layer binds, and return the next, or None if this one is the last."""
+        if isinstance(layer, FunctionType):
+            flags = layer.__code__.co_flags
+            self.doc = self.doc or layer.__doc__
+            if self.is_async is None:
+                self.is_async = bool(flags & _ASYNC)
+            passes_on = flags & inspect.CO_VARKEYWORDS and not hasattr(layer, "__signature__")
+            return getattr(layer, "__wrapped__", None) if passes_on else None
+        if isinstance(layer, MethodType):
+            self.positionals += 1
+            self.owner = (
+                layer.__self__ if isinstance(layer.__self__, type) else type(layer.__self__)
+            )
+            return layer.__func__
+        if isinstance(layer, partial):
+            self.positionals += len(layer.args)
+            self.keywords += tuple(layer.keywords)
+            self.doc = self.doc or vars(layer).get("__doc__")
+            return layer.func
+        if hasattr(layer, "__wrapped__"):
+            return layer.__wrapped__
+        call = layer.__call__
+        if isinstance(call, MethodType) and not isinstance(layer, type):
+            self.doc = self.doc or call.__doc__ or layer.__doc__
+            return call
+        self.doc = self.doc or layer.__doc__
+        return None
+
+
+def _plain(default: object) -> Hashable:
+    kind = type(default)
+    return (
+        (kind, default)
+        if issubclass(kind, (str, int, float, NoneType, Enum))
+        else (default is inspect.Parameter.empty)
+    )

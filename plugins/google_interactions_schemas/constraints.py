@@ -1,0 +1,72 @@
+"""Limits on a value, as marshmallow validators and as keywords for the model."""
+
+from collections.abc import Callable, Iterable
+from typing import Any
+
+from marshmallow import validate
+
+from .fields import Converted, Json, Noted, Nullable, Strict, are_scalars, json_value
+
+# The markers of the annotated-types library, by the name of their one attribute.
+_MARKERS: dict[str, Callable[[Any], validate.Validator]] = {
+    "ge": lambda bound: validate.Range(min=bound),
+    "gt": lambda bound: validate.Range(min=bound, min_inclusive=False),
+    "le": lambda bound: validate.Range(max=bound),
+    "lt": lambda bound: validate.Range(max=bound, max_inclusive=False),
+    "min_length": lambda size: validate.Length(min=size),
+    "max_length": lambda size: validate.Length(max=size),
+}
+
+
+def as_validators(marker: object) -> list[validate.Validator] | None:
+    """Return the checks that an item of `Annotated` asks for, or None if we cannot make them."""
+    if isinstance(marker, validate.Validator):
+        return [marker]
+    if not type(marker).__module__.startswith("annotated_types"):
+        return []
+    limits = {name: getattr(marker, name, None) for name in _MARKERS}
+    return [_MARKERS[name](limit) for name, limit in limits.items() if limit is not None] or None
+
+
+def checked(field: Strict, validators: list[validate.Validator]) -> Strict:
+    if not validators:
+        return field
+    if isinstance(field, Nullable):
+        return Nullable(checked(field.inner, validators))
+    return Converted(declared(field, validators), validate.And(*validators))
+
+
+def declared(field: Strict, validators: Iterable[object]) -> Strict:
+    keywords: Json = {}
+    for validator in validators:
+        keywords |= {k: v for k, v in _keywords(validator, field).items() if v is not None}
+    return Noted(field, **keywords) if keywords else field
+
+
+def _keywords(validator: object, field: Strict) -> Json:
+    match validator:
+        case validate.Range():
+            bounds = {
+                "minimum" if validator.min_inclusive else "exclusiveMinimum": validator.min,
+                "maximum" if validator.max_inclusive else "exclusiveMaximum": validator.max,
+            }
+            return {name: bound for name, bound in bounds.items() if type(bound) in (int, float)}
+        case validate.Length(min=least, max=most, equal=equal):
+            unit = "Length" if field.suits("") else "Items" if field.suits([]) else "Properties"
+            least, most = (least, most) if equal is None else (equal, equal)
+            return {f"min{unit}": least, f"max{unit}": most}
+        case validate.OneOf(choices=choices) if are_scalars(choices) and not field.suits([]):
+            values = [json_value(choice) for choice in choices]
+            # A set's order changes from one process to the next, and so would the request.
+            return {"enum": sorted(values, key=repr) if isinstance(choices, set) else values}
+        case validate.Regexp():
+            return {"pattern": validator.regex.pattern}
+        case validate.Email():
+            return {"format": "email"}
+        case validate.URL():
+            return {"format": "uri"}
+        case validate.And():
+            return {
+                k: v for each in validator.validators for k, v in _keywords(each, field).items()
+            }
+    return {}

@@ -1,0 +1,81 @@
+"""One JSON Schema document: the root inline, and `$defs` only for what is used again."""
+
+import re
+from collections import Counter
+from collections.abc import Mapping
+from itertools import count
+from typing import Any
+
+from .fields import Json, Named, Strict
+
+PREFIX = "#/$defs/"
+
+
+class Definitions:
+    def __init__(self) -> None:
+        self._schemas: dict[str, Json | None] = {}
+        self._references: dict[Named, str] = {}
+        self._uses = Counter[str]()
+
+    def document(self, root: Strict) -> Json:
+        schema = self._inline(root.describe(self))
+        shared = {
+            reference: self._inline(definition)
+            for reference, definition in self._schemas.items()
+            if self._uses[reference] != 1
+        }
+        renames = {}
+        if schema.get("$ref") in shared:  # The root holds itself.
+            reference = schema.pop("$ref")
+            schema, renames = shared.pop(reference) | schema, {reference: "#"}
+        if shared:
+            schema["$defs"] = {key.removeprefix(PREFIX): each for key, each in shared.items()}
+        document: Json = _rename(schema, renames)
+        return document
+
+    def refer(self, field: Named) -> Json:
+        if field not in self._references:
+            reference = self._references[field] = self._reserve(field.title)
+            self._schemas[reference] = field.inner.describe(self)
+        self._uses[self._references[field]] += 1
+        return {"$ref": self._references[field]}
+
+    def adopt(self, document: Json) -> Json:
+        """Take over another document's `$defs`, and return the rest of it."""
+        schema = dict(document)
+        theirs = {PREFIX + name: each for name, each in schema.pop("$defs", {}).items()}
+        renames = {}
+        if any(self._schemas.get(key, each) != each for key, each in theirs.items()):
+            renames = {key: self._reserve(key.removeprefix(PREFIX)) for key in theirs}
+        self._schemas |= {renames.get(k, k): _rename(each, renames) for k, each in theirs.items()}
+        renamed: Json = _rename(schema, renames)
+        return renamed
+
+    def _reserve(self, title: str) -> str:
+        stem = PREFIX + re.sub(r"\W", "_", title, flags=re.ASCII)
+        candidates = (f"{stem}{number if number > 1 else ''}" for number in count(1))
+        reference = next(each for each in candidates if each not in self._schemas)
+        self._schemas[reference] = None
+        return reference
+
+    def _inline(self, node: Any) -> Any:
+        if isinstance(node, list):
+            return [self._inline(item) for item in node]
+        if not isinstance(node, dict):
+            return node
+        reference = node.get("$ref")
+        if not isinstance(reference, str) or reference not in self._uses:
+            return {key: self._inline(item) for key, item in node.items()}
+        beside = {key: item for key, item in node.items() if key != "$ref"}
+        if self._uses[reference] == 1:
+            return self._inline(self._schemas[reference]) | beside
+        # Google allows no other keyword beside a reference.
+        return {"anyOf": [{"$ref": reference}], **beside} if beside else node
+
+
+def _rename(node: Any, renames: Mapping[str, str]) -> Any:
+    if isinstance(node, list):
+        return [_rename(item, renames) for item in node]
+    if isinstance(node, dict):
+        return {key: _rename(item, renames) for key, item in node.items()}
+    return renames.get(node, node) if isinstance(node, str) else node

@@ -1,0 +1,296 @@
+"""marshmallow fields that know their JSON Schema, and load exactly what it allows.
+
+The stock fields coerce: they read 1.9 as 1 and "yes" as true. These replace `deserialize`
+whole, since its steps for missing values and hooks would be most of the cost of a large output.
+"""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from enum import Enum
+from functools import cached_property
+from types import NoneType
+from typing import TYPE_CHECKING, Any
+
+from marshmallow import ValidationError
+from marshmallow.fields import Field
+
+if TYPE_CHECKING:
+    from .definitions import Definitions
+
+Json = dict[str, Any]
+
+JSON_TYPES = {str: "string", bool: "boolean", int: "integer", float: "number", NoneType: "null"}
+_EXACT_FLOATS = 2**53
+
+
+class Strict(Field[Any]):
+    """Any JSON value, and the base of the fields that are choosier."""
+
+    expected = "any value"
+
+    def describe(self, definitions: Definitions) -> Json:
+        return {}
+
+    def suits(self, value: Any) -> bool:
+        """Glance at a value, without descending. If this is False, loading it would fail."""
+        return True
+
+    def deserialize(self, value: Any, attr: Any = None, data: Any = None, **kwargs: Any) -> Any:
+        return value
+
+    def misfit(self, value: object) -> ValidationError:
+        if isinstance(value, dict | list):
+            found = "an object" if isinstance(value, dict) else f"an array of {len(value)}"
+        else:
+            found = json.dumps(value, ensure_ascii=False, default=repr)
+            found = found if len(found) <= 60 else f"{found[:57]}..."
+        return ValidationError(f"expected {self.expected}, not {found}")
+
+
+class Scalar(Strict):
+    def __init__(self, expected: str, *kinds: type) -> None:
+        super().__init__()
+        self.expected, self._kinds = expected, kinds
+
+    def describe(self, definitions: Definitions) -> Json:
+        return {"type": JSON_TYPES[self._kinds[0]]}
+
+    def suits(self, value: Any) -> bool:
+        return type(value) in self._kinds or (int in self._kinds and _is_whole(value))
+
+    def deserialize(self, value: Any, attr: Any = None, data: Any = None, **kwargs: Any) -> Any:
+        if type(value) in self._kinds:
+            return value
+        if self.suits(value):  # JSON has one kind of number, so 2.0 is an integer.
+            return int(value)
+        raise self.misfit(value)
+
+
+def _is_whole(value: object) -> bool:
+    return type(value) is float and value.is_integer() and abs(value) <= _EXACT_FLOATS
+
+
+ANYTHING = Strict()
+STRING = Scalar("a string", str)
+BOOLEAN = Scalar("true or false", bool)
+INTEGER = Scalar("an integer", int)
+NUMBER = Scalar("a number", float, int)
+NULL = Scalar("null", NoneType)
+SCALARS = {"string": STRING, "boolean": BOOLEAN, "integer": INTEGER, "number": NUMBER, "null": NULL}
+
+
+def json_value(choice: object) -> object:
+    return choice.value if isinstance(choice, Enum) else choice
+
+
+def are_scalars(choices: Iterable[object]) -> bool:
+    return all(type(json_value(choice)) in JSON_TYPES for choice in choices)
+
+
+class Choice(Strict):
+    """One of some scalars. An enum's member is written as its value."""
+
+    def __init__(self, choices: Sequence[object]) -> None:
+        super().__init__()
+        self._values = [json_value(choice) for choice in choices]
+        # True equals 1, so the key says which it is.
+        self._choices = {
+            (type(v) is bool, v): c for v, c in zip(self._values, choices, strict=True)
+        }
+        self.expected = f"one of {json.dumps(self._values, ensure_ascii=False)}"
+
+    def describe(self, definitions: Definitions) -> Json:
+        kinds = {JSON_TYPES[type(value)] for value in self._values}
+        return ({"type": kinds.pop()} if len(kinds) == 1 else {}) | {"enum": self._values}
+
+    def suits(self, value: Any) -> bool:
+        return type(value) in JSON_TYPES and (type(value) is bool, value) in self._choices
+
+    def deserialize(self, value: Any, attr: Any = None, data: Any = None, **kwargs: Any) -> Any:
+        try:
+            return self._choices[type(value) is bool, value]
+        except (KeyError, TypeError):
+            raise self.misfit(value) from None
+
+
+class Array(Strict):
+    expected = "an array"
+
+    def __init__(self, item: Strict) -> None:
+        super().__init__()
+        self._item = item
+
+    def describe(self, definitions: Definitions) -> Json:
+        return {"type": "array", "items": self._item.describe(definitions)}
+
+    def suits(self, value: Any) -> bool:
+        return type(value) is list
+
+    def deserialize(self, value: Any, attr: Any = None, data: Any = None, **kwargs: Any) -> Any:
+        if type(value) is not list:
+            raise self.misfit(value)
+        load, loaded = self._item.deserialize, []
+        try:
+            for item in value:
+                loaded.append(load(item))
+        except ValidationError as error:
+            raise ValidationError({len(loaded): error.messages}) from None
+        return loaded
+
+
+class Row(Strict):
+    """An array with a type for each position."""
+
+    def __init__(self, items: Sequence[Strict]) -> None:
+        super().__init__()
+        self._items, self.expected = items, f"an array of {len(items)}"
+
+    def describe(self, definitions: Definitions) -> Json:
+        items = [item.describe(definitions) for item in self._items]
+        size = {"minItems": len(items), "maxItems": len(items)}
+        return {"type": "array", **({"prefixItems": items} if items else {}), **size}
+
+    def suits(self, value: Any) -> bool:
+        return type(value) is list and len(value) == len(self._items)
+
+    def deserialize(self, value: Any, attr: Any = None, data: Any = None, **kwargs: Any) -> Any:
+        if not self.suits(value):
+            raise self.misfit(value)
+        loaded = []
+        try:
+            for field, item in zip(self._items, value, strict=True):
+                loaded.append(field.deserialize(item))
+        except ValidationError as error:
+            raise ValidationError({len(loaded): error.messages}) from None
+        return loaded
+
+
+class Object(Strict):
+    """An object. `others` loads the keys that are not members, and None refuses them."""
+
+    expected = "an object"
+
+    def __init__(
+        self, members: Mapping[str, Strict], needed: Iterable[str], others: Strict | None = None
+    ) -> None:
+        super().__init__()
+        self._members, self._needed, self._others = members, dict.fromkeys(needed).keys(), others
+
+    def describe(self, definitions: Definitions) -> Json:
+        schema: Json = {"type": "object"}
+        if self._members or not self._others:
+            schema["properties"] = {k: v.describe(definitions) for k, v in self._members.items()}
+        if self._needed:
+            schema["required"] = list(self._needed)
+        if self._others is not ANYTHING:
+            others = self._others.describe(definitions) if self._others else False
+            schema["additionalProperties"] = others
+        return schema
+
+    def suits(self, value: Any) -> bool:
+        if type(value) is not dict:
+            return False
+        return all(name not in value or tag.suits(value[name]) for name, tag in self._tags)
+
+    @cached_property
+    def _tags(self) -> list[tuple[str, Strict]]:
+        return [item for item in self._members.items() if isinstance(bare(item[1]), Choice)]
+
+    def deserialize(self, value: Any, attr: Any = None, data: Any = None, **kwargs: Any) -> Any:
+        if type(value) is not dict:
+            raise self.misfit(value)
+        loaded = {}
+        problems: Json = {}
+        for name, item in value.items():
+            field = self._members.get(name, self._others)
+            if field is None:
+                problems[name] = f"unknown (the names are: {', '.join(self._members) or 'none'})"
+                continue
+            try:
+                loaded[name] = field.deserialize(item)
+            except ValidationError as error:
+                problems[name] = error.messages
+        if problems or not value.keys() >= self._needed:
+            missing = {name: "required, but missing" for name in self._needed if name not in value}
+            raise ValidationError(missing | problems)
+        return loaded
+
+
+class Wrapper(Strict):
+    """Behaves as the field inside it, but for what a subclass changes."""
+
+    def __init__(self, inner: Strict) -> None:
+        super().__init__()
+        self.inner = inner
+
+    @property
+    def expected(self) -> str:  # type: ignore[override]
+        return self.inner.expected
+
+    def describe(self, definitions: Definitions) -> Json:
+        return self.inner.describe(definitions)
+
+    def suits(self, value: Any) -> bool:
+        return self.inner.suits(value)
+
+    @cached_property
+    def deserialize(self) -> Callable[..., Any]:
+        return self.inner.deserialize  # So that a wrapper which only describes costs no call.
+
+
+def bare(field: Strict) -> Strict:
+    return bare(field.inner) if isinstance(field, Wrapper) else field
+
+
+class Noted(Wrapper):
+    """Adds keywords to the schema. Those that are None are left out."""
+
+    def __init__(self, inner: Strict, **keywords: object) -> None:
+        super().__init__(inner)
+        self._keywords = {name: value for name, value in keywords.items() if value is not None}
+
+    def describe(self, definitions: Definitions) -> Json:
+        return self.inner.describe(definitions) | self._keywords
+
+
+class Named(Wrapper):
+    """A type that may be used twice, or inside itself. `inner` is set once it is known."""
+
+    def __init__(self, title: str) -> None:
+        super().__init__(ANYTHING)
+        self.title = title
+
+    def describe(self, definitions: Definitions) -> Json:
+        return definitions.refer(self)
+
+
+class Converted(Wrapper):
+    """Passes the loaded value through a function, which may refuse it."""
+
+    def __init__(self, inner: Strict, convert: Callable[[Any], object]) -> None:
+        super().__init__(inner)
+        self._convert = convert
+
+    def deserialize(self, value: Any, attr: Any = None, data: Any = None, **kwargs: Any) -> Any:
+        loaded = self.inner.deserialize(value)
+        try:
+            return self._convert(loaded)
+        except (ValueError, OverflowError, AssertionError) as error:
+            raise ValidationError(f"{error!s:.500}" or "not a valid value") from None
+
+
+class Nullable(Wrapper):
+    def describe(self, definitions: Definitions) -> Json:
+        schema = self.inner.describe(definitions)
+        if isinstance(schema.get("type"), str) and not schema.keys() & {"enum", "const"}:
+            return schema | {"type": list(dict.fromkeys([schema["type"], "null"]))}
+        options = schema["anyOf"] if schema.keys() == {"anyOf"} else [schema]
+        return {"anyOf": [*options, {"type": "null"}]} if schema else {}
+
+    def suits(self, value: Any) -> bool:
+        return value is None or self.inner.suits(value)
+
+    def deserialize(self, value: Any, attr: Any = None, data: Any = None, **kwargs: Any) -> Any:
+        return None if value is None else self.inner.deserialize(value)

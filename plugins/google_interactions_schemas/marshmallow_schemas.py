@@ -1,0 +1,134 @@
+"""A caller's marshmallow schema. Our fields check the JSON types, and then it loads."""
+
+from collections.abc import Collection, Hashable
+from typing import Any
+
+from marshmallow import RAISE, Schema, fields
+from marshmallow.exceptions import RegistryError
+
+from .constraints import declared
+from .docstrings import own_docstring, split_docstring
+from .fields import (
+    ANYTHING,
+    BOOLEAN,
+    INTEGER,
+    NUMBER,
+    SCALARS,
+    STRING,
+    Array,
+    Choice,
+    Converted,
+    Named,
+    Noted,
+    Nullable,
+    Object,
+    Row,
+    Strict,
+    are_scalars,
+    json_value,
+)
+from .members import unsupported
+from .unions import one_of
+
+_Partial = bool | Collection[str] | None
+
+# A subclass comes before its base.
+_SIMPLE: dict[type, Strict] = {
+    fields.String: STRING,
+    fields.Boolean: BOOLEAN,
+    fields.Integer: INTEGER,
+    fields.Decimal: one_of([NUMBER, STRING]),
+    fields.Number: NUMBER,
+    fields.UUID: Noted(STRING, format="uuid"),
+    fields.IP: STRING,
+    fields.IPInterface: STRING,
+    fields.Raw: ANYTHING,
+    fields.Constant: ANYTHING,
+}
+_ISO_FORMATS = {"datetime": "date-time", "date": "date", "time": "time"}
+
+
+def owns(annotation: object) -> bool:
+    return issubclass(annotation if isinstance(annotation, type) else type(annotation), Schema)
+
+
+def field_for(annotation: Schema | type[Schema], where: str) -> Strict:
+    try:
+        schema = annotation() if isinstance(annotation, type) else annotation
+        name = type(schema).__name__ if where == "output" else where
+        field = _Outliner().schema(schema, schema.unknown, schema.partial, name)
+    except (TypeError, RegistryError) as error:
+        raise unsupported(where, f"its marshmallow schema cannot be built ({error})") from None
+    return Converted(Array(field) if schema.many else field, schema.load)
+
+
+class _Outliner:
+    def __init__(self) -> None:
+        self._named: dict[Hashable, Named] = {}
+
+    def schema(self, schema: Schema, unknown: str, partial: _Partial, where: str) -> Strict:
+        # A schema that nests itself makes a new instance at each level, so identity will not do.
+        narrowed = [
+            (name, str(getattr(field, "only", None)), str(getattr(field, "exclude", None)))
+            for name, field in schema.load_fields.items()
+        ]
+        key = (type(schema), unknown, str(partial), *narrowed)
+        if key not in self._named:
+            self._named[key] = named = Named(type(schema).__name__)
+            named.inner = self._object(schema, unknown, partial, where)
+        return self._named[key]
+
+    def _object(self, schema: Schema, unknown: str, partial: _Partial, where: str) -> Strict:
+        description, docs = split_docstring(own_docstring(type(schema)))
+        members, needed = {}, []
+        for name, field in schema.load_fields.items():
+            key = name if field.data_key is None else field.data_key
+            inner, optional = partial, partial
+            if isinstance(partial, Collection):
+                inner = [each.partition(".")[2] for each in partial if each.startswith(f"{name}.")]
+                optional = name in partial
+            members[key] = self._field(field, inner, f"{where}.{name}", docs.get(name))
+            needed += [key] if field.required and not optional else []
+        others = None if unknown == RAISE else ANYTHING
+        return Noted(Object(members, needed, others), description=description or None)
+
+    def _field(self, field: Any, partial: _Partial, where: str, doc: str | None = None) -> Strict:
+        outline = declared(self._kind(field, partial, where), field.validators)
+        description = field.metadata.get("description", doc)
+        return Noted(Nullable(outline) if field.allow_none else outline, description=description)
+
+    def _kind(self, field: Any, partial: _Partial, where: str) -> Strict:
+        if field.metadata.get("type") in list(SCALARS):
+            return SCALARS[field.metadata["type"]]
+        match field:
+            case fields.Pluck():
+                one = self._field(field.schema.fields[field.field_name], partial, where)
+                return Array(one) if field.many else one
+            case fields.Nested(schema=nested):
+                partial = nested.partial if partial is None else partial
+                one = self.schema(nested, field.unknown or nested.unknown, partial, where)
+                return Array(one) if nested.many else one
+            case fields.List():
+                return Array(self._field(field.inner, partial, f"{where}[]"))
+            case fields.Tuple():
+                return Row([self._field(each, partial, where) for each in field.tuple_fields])
+            case fields.Mapping(value_field=values):
+                return Object({}, (), self._field(values, partial, where) if values else ANYTHING)
+            case fields.Enum(by_value=False):
+                return Choice(list(field.enum.__members__))
+            case fields.Enum() if are_scalars(members := field.enum.__members__.values()):
+                return Choice(list(dict.fromkeys(map(json_value, members))))
+            case fields.Number(as_string=True):
+                return one_of([INTEGER if isinstance(field, fields.Integer) else NUMBER, STRING])
+            case fields.TimeDelta():
+                return Noted(NUMBER, title=field.precision)
+            case fields.DateTime() | fields.Date() | fields.Time():
+                if field.format in (None, "iso", "iso8601"):
+                    return Noted(STRING, format=_ISO_FORMATS[field.OBJ_TYPE])
+                counted = field.format in ("timestamp", "timestamp_ms")
+                return Noted(NUMBER if counted else STRING, title=field.format)
+        for kind, outline in _SIMPLE.items():
+            if isinstance(field, kind):
+                return outline
+        hint = "give it metadata such as {'type': 'string'}"
+        raise unsupported(where, f"the JSON type of a {type(field).__name__} is unknown: {hint}")

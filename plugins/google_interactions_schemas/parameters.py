@@ -1,0 +1,59 @@
+"""The parameters of a tool that are the model's to fill in."""
+
+import inspect
+from collections.abc import Iterator
+from inspect import Parameter
+from typing import Any, Unpack, get_args, get_origin
+
+from google_interactions import RequestError
+
+from .annotations import Translator
+from .callables import Callee
+from .docstrings import split_docstring
+from .fields import Strict
+from .members import Member, evaluate, members_of, types_within, unsupported
+
+
+def read_parameters(callee: Callee) -> tuple[Strict, str]:
+    """Return a field that loads the keyword arguments, and the description of the tool."""
+    name = getattr(callee.function, "__qualname__", "tool").rpartition("<locals>.")[2]
+    if callee.is_async:
+        raise RequestError(f"Tool {name} is async, and tools must be plain functions")
+    description, described = split_docstring(callee.doc or _inherited_docstring(callee))
+    members = [each for each in _members(callee, name) if each.name not in callee.keywords]
+    return Translator().object_of(members, described, name), description
+
+
+def _members(callee: Callee, name: str) -> Iterator[Member]:
+    signature = callee.signature()
+    try:
+        bound = signature.bind_partial(*range(callee.positionals), **dict.fromkeys(callee.keywords))
+    except TypeError as error:
+        raise RequestError(f"The arguments bound to tool {name} do not fit it: {error}") from None
+    takes_any = any(each.kind is Parameter.VAR_KEYWORD for each in signature.parameters.values())
+    module = getattr(inspect.unwrap(callee.function), "__globals__", {})
+    local = (types_within(callee.owner) if callee.owner else {}) | callee.enclosed_types()
+
+    for each in signature.parameters.values():
+        where = f"{name}.{each.name}"
+        if each.kind is Parameter.VAR_KEYWORD:
+            # The model gets only the names that are declared, or it could reach a bound one.
+            if "Unpack[" in str(each.annotation):
+                unpacked = evaluate(each.annotation, module, local, where)
+                if get_origin(unpacked) is Unpack:
+                    members = members_of(get_args(unpacked)[0], name)
+                    yield from (one for one in members if one.name not in bound.arguments)
+        elif each.name in bound.arguments or (each.kind is Parameter.VAR_POSITIONAL and takes_any):
+            continue
+        elif each.kind in (Parameter.POSITIONAL_ONLY, Parameter.VAR_POSITIONAL):
+            raise unsupported(where, "it is positional, and a model gives arguments by name")
+        else:
+            written = Any if each.annotation is Parameter.empty else each.annotation
+            annotation = evaluate(written, module, local, where)
+            yield Member(each.name, annotation, each.default is Parameter.empty, each.default)
+
+
+def _inherited_docstring(callee: Callee) -> str | None:
+    name = getattr(callee.function, "__name__", "")
+    bases = callee.owner.__mro__ if callee.owner else ()
+    return next(filter(None, (vars(c)[name].__doc__ for c in bases if name in vars(c))), None)
