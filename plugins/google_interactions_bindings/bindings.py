@@ -1,0 +1,91 @@
+"""Bindings, and the models that they stand for."""
+
+import dataclasses
+import os
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from google_interactions import Client, Model, RequestError
+
+from .entries import bind, check_entry, copy_field
+from .yaml_file import read_yaml
+
+
+class UnknownBinding(RequestError, KeyError):
+    """A `KeyError` too, as a mapping's must be."""
+
+    __str__ = RequestError.__str__  # That of KeyError adds quotes.
+
+
+@dataclasses.dataclass(frozen=True)
+class Binding:
+    """One named model."""
+
+    name: str
+    _settings: dict[str, Any] = dataclasses.field(repr=False)
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        """A copy of the entry, with the fields that it sets. It names the key, never holds it."""
+        return {field: copy_field(field, value) for field, value in self._settings.items()}
+
+    def model(self, **client_options: Any) -> Model:
+        """Return the model on a new `Client`. The options are that client's, and win."""
+        given = {name: value for name, value in client_options.items() if value is not None}
+        if "api_key" not in given and "api_key_env" in self._settings:
+            given["api_key"] = self._key()
+        client = Client(**{"base_url": self._settings.get("base_url"), **given})
+        return bind(self.name, self._settings, client)
+
+    def _key(self) -> str:
+        variable = self._settings["api_key_env"]
+        if key := os.environ.get(variable, "").strip():
+            return key
+        # What does not look like a variable's name may be a key, pasted in its place.
+        shown = f"the variable {variable}" if variable.isupper() else "the variable that it names"
+        raise RequestError(f"Binding {self.name!r}, api_key_env: {shown} is unset or empty")
+
+
+class Bindings(Mapping[str, Binding]):
+    """Bindings by name. Get one from `load_bindings`. Threads may share it."""
+
+    def __init__(self, bindings: Mapping[str, Binding]) -> None:
+        self._bindings = dict(bindings)
+        self._models: dict[str, Model] = {}
+
+    def __repr__(self) -> str:
+        return f"<Bindings {', '.join(self)}>"
+
+    def __getitem__(self, name: str) -> Binding:
+        if name not in self._bindings:
+            known = ", ".join(self) or "none"
+            raise UnknownBinding(f"Unknown binding {name!r}. The known ones are: {known}")
+        return self._bindings[name]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._bindings)
+
+    def __len__(self) -> int:
+        return len(self._bindings)
+
+    def model(self, name: str) -> Model:
+        """Return a binding's model. The first call reads the key, and later ones share a client."""
+        if name not in self._models:
+            self._models.setdefault(name, self[name].model())
+        return self._models[name]
+
+
+def load_bindings(source: Mapping[str, Any] | str | os.PathLike[str]) -> Bindings:
+    """Check a mapping of names to entries, or the YAML file at a path. No key is needed yet."""
+    if isinstance(source, Bindings):
+        return source
+    entries = read_yaml(source) if isinstance(source, str | os.PathLike) else source
+    if not isinstance(entries, Mapping):
+        raise RequestError(
+            f"Bindings must be a mapping of names to entries, not {type(entries).__name__}"
+        )
+    # Neither the key nor the address may come from the environment, which may not be set up yet.
+    with Client("never-sent", base_url="https://bindings.invalid") as client:
+        return Bindings(
+            {name: Binding(name, check_entry(name, each, client)) for name, each in entries.items()}
+        )
