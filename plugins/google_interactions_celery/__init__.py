@@ -1,1 +1,5 @@
-"""Batches on Celery workers."""
+"""Batches on Celery workers. Builds on `google_interactions_batch`."""
+
+from .batch import CeleryBatch
+
+__all__ = ["CeleryBatch"]

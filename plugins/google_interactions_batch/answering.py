@@ -1,0 +1,116 @@
+"""One prompt's call, and the record of how it went."""
+
+import dataclasses
+import json
+import logging
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from decimal import Decimal
+from typing import Any, Self
+
+from google_interactions import (
+    APIError,
+    AuthenticationError,
+    InteractionsError,
+    Model,
+    OutputError,
+    QuotaError,
+    Reply,
+    ToolLoopError,
+    Usage,
+)
+from google_interactions_cost import price
+
+from .media_json import dump_media
+from .prompts import Prompt
+
+logger = logging.getLogger("google_interactions.batch")
+
+_COUNTERS = ("input", "output", "total", "thought", "tool_use", "cached")
+_QUOTA_PROBE_SECONDS = 600.0
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """What became of one prompt, as plain data."""
+
+    record: dict[str, Any]
+    """Its line in the result directory, but for the id and the digest."""
+    stop: str | None = None
+    """Why other rows would fail alike."""
+    retry_after: float | None = None
+    """For a quota that comes back: the seconds until it is worth trying again."""
+
+    @classmethod
+    def failed(cls, error: Exception, *paid: Reply[Any]) -> Self:
+        """Return the outcome of an error, after which these replies are still billed."""
+        text = getattr(error, "partial_text", "")
+        reason = {"error": type(error).__name__, "reason": str(error)}
+        return cls({"status": "failed", **reason, "text": text, **_bill(*paid)})
+
+    @classmethod
+    def stopping(cls, error: Exception, *paid: Reply[Any]) -> Self:
+        """Like `failed`, for an error that is no fault of the row, and so stops the run."""
+        record = cls.failed(error, *paid).record
+        return cls(record, f"{type(error).__name__}: {error}", _quota_wait(error))
+
+
+def answer(model: Model, options: Mapping[str, Any], prompt: Prompt) -> Outcome:
+    try:
+        reply = model.run(prompt.parts, **options)
+    except Exception as error:
+        return _from_error(error, prompt)
+    if reply.status == "requires_action":
+        names = ", ".join(call.name for call in reply.tool_calls)
+        return Outcome.failed(ToolLoopError(f"The model called {names}, which has no code"), reply)
+    return _result(reply, reply)
+
+
+def _from_error(error: Exception, prompt: Prompt) -> Outcome:
+    last = error.reply if isinstance(error, InteractionsError) else None
+    resume = None if isinstance(error, ToolLoopError) else getattr(error, "resume", None)
+    paid = [reply for reply in (getattr(resume, "reply", None), last) if reply]
+    if isinstance(error, OutputError) and last and last.status == "incomplete":
+        return _result(last, *paid)
+    if not isinstance(error, InteractionsError):
+        logger.error("A tool or a plugin failed on row %r", prompt.id, exc_info=error)
+    return (Outcome.stopping if _concerns_all(error, prompt) else Outcome.failed)(error, *paid)
+
+
+def _concerns_all(error: Exception, prompt: Prompt) -> bool:
+    if not isinstance(error, APIError):
+        return not isinstance(error, InteractionsError)
+    if error.status_code in (403, 404):  # The key or the model, unless it is this row's file.
+        return not any(media.uri for media in prompt.attachments)
+    return isinstance(error, AuthenticationError | QuotaError)
+
+
+def _quota_wait(error: Exception) -> float | None:
+    # A limit of zero says that the account's tier lacks the model, today and tomorrow.
+    if not isinstance(error, QuotaError) or re.search(r"limit: 0(?![.,]?\d)", error.message):
+        return None
+    return min(error.retry_after or _QUOTA_PROBE_SECONDS, _QUOTA_PROBE_SECONDS)
+
+
+def _result(reply: Reply[Any], *paid: Reply[Any]) -> Outcome:
+    return Outcome(
+        {
+            "status": reply.status,
+            "text": reply.text,
+            "parsed": None if reply.output_json is None else json.loads(reply.output_json),
+            "citations": list(map(dataclasses.asdict, reply.citations)),
+            "media": list(map(dump_media, reply.media)),
+            "model": reply.model,
+            **_bill(*paid),
+        }
+    )
+
+
+def _bill(*replies: Reply[Any]) -> dict[str, Any]:
+    usage = Usage.sum(reply.usage for reply in replies)
+    known = [cost for reply in replies if (cost := price(reply)) is not None]
+    return {
+        "usage": usage and {f"{x}_tokens": getattr(usage, f"{x}_tokens") for x in _COUNTERS},
+        "cost": f"{sum(known, Decimal()):f}" if len(known) == len(replies) else None,
+    }

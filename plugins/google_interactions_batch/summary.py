@@ -1,0 +1,39 @@
+"""How far a batch has come."""
+
+from dataclasses import dataclass
+from decimal import Decimal
+
+
+@dataclass(frozen=True)
+class Summary:
+    """The state of a result directory. Rows, tokens and cost include earlier runs."""
+
+    total: int
+    """The rows of the input."""
+    completed: int
+    incomplete: int
+    """Rows whose answer was cut short. They are kept, and not sent again."""
+    failed: int
+    input_tokens: int
+    output_tokens: int
+    cost: Decimal | None
+    """US dollars, failed rows included. None if the price of any reply is unknown."""
+    planned: int
+    """The rows that this run set out to send."""
+    sent: int
+    """Those of them that have ended."""
+    seconds: float
+    waiting: str | None
+    """What the run is waiting for, other than its next rows."""
+    stopped: str | None
+    """Why the run ended early."""
+
+    @property
+    def remaining(self) -> int:
+        """The rows with neither a result nor a failure."""
+        return self.total - self.completed - self.incomplete - self.failed
+
+    @property
+    def ok(self) -> bool:
+        """Whether the run reached its end, and no row failed or was cut short."""
+        return not (self.stopped or self.failed or self.incomplete)

@@ -1,0 +1,30 @@
+"""Prompts from columns."""
+
+import re
+
+from google_interactions import RequestError
+
+from .cells import Row, cell_text
+
+_FIELD = re.compile(r"(\{\{|\}\})|\{([^{}]+)\}|[{}]")
+
+
+class Template:
+    """Text with `{column}` in it. Unlike in `str.format`, all between the braces is the name."""
+
+    def __init__(self, text: str) -> None:
+        self._text = text
+        self.columns: list[str] = []
+        for field in _FIELD.finditer(text):
+            if not field[1] and (not field[2] or '"' in field[2]):
+                raise RequestError(
+                    f"The template has a brace that names no column, at character "
+                    f"{field.start() + 1}. Write {{{{ and }}}} for braces that are to be sent"
+                )
+            if field[2] and field[2] not in self.columns:
+                self.columns.append(field[2])
+
+    def render(self, row: Row) -> str:
+        return _FIELD.sub(
+            lambda field: cell_text(row, field[2]) if field[2] else field[1][0], self._text
+        )

@@ -1,0 +1,109 @@
+"""`google-interactions batch`."""
+
+import logging
+from pathlib import Path
+
+import click
+
+from google_interactions_batch import Batch, InputFile, Plan
+from google_interactions_ratelimit import RateLimit
+
+from .batch_progress import show_progress
+from .options import ModelChoice, model_options
+from .terminal import TRUNCATED, one_line, write
+
+_COUNT = click.IntRange(min=1)
+_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
+_FOLDER = click.Path(file_okay=False, path_type=Path)
+
+
+@click.command()
+@click.argument("input", type=_FILE)
+@click.option("--out", "-o", required=True, type=_FOLDER, help="The result directory.")
+@click.option("--concurrency", type=_COUNT, default=8, show_default=True, help="Rows at a time.")
+@click.option("--template", help="The prompt, with {column} where a row's value goes.")
+@click.option("--template-file", type=_FILE, help="A UTF-8 file that holds the template.")
+@click.option("--attach-column", metavar="NAME", multiple=True, help="Files or URLs. Repeatable.")
+@click.option("--attach-from", type=_FOLDER, help="Where the files lie, if not beside INPUT.")
+@click.option("--encoding", default="utf-8", show_default=True, help="Of INPUT, such as cp1252.")
+@click.option("--limit", type=_COUNT, help="Keep to the first rows of INPUT.")
+@click.option("--dry-run", is_flag=True, help="Check it all and show a prompt, but send nothing.")
+@click.option("--max-cost", metavar="DOLLARS", help="A cap on all runs in --out together.")
+@click.option("--wait-for-quota", is_flag=True, help="Wait out a daily quota instead of stopping.")
+@click.option("--requests-per-minute", "--rpm", "rpm", type=_COUNT, help="Retries count too.")
+@click.option("--tokens-per-minute", "--tpm", "tpm", type=_COUNT, help="Input and output.")
+@click.option("--rate-limit-storage", metavar="URL", help="A Redis through which to share limits.")
+@model_options
+def batch(
+    choice: ModelChoice,
+    input: Path,
+    out: Path,
+    concurrency: int,
+    template: str | None,
+    template_file: Path | None,
+    attach_column: tuple[str, ...],
+    attach_from: Path | None,
+    encoding: str,
+    limit: int | None,
+    dry_run: bool,
+    max_cost: str | None,
+    wait_for_quota: bool,
+    rpm: int | None,
+    tpm: int | None,
+    rate_limit_storage: str | None,
+) -> None:
+    """Answer each row of INPUT: JSON Lines or CSV, with `prompt` and optionally `id`.
+
+    Run it again to do what is missing or failed.
+    """
+    job = Batch(
+        choice.model(_rate_limits(rpm, tpm, rate_limit_storage)),
+        template=_template(template, template_file),
+        attach=attach_column,
+        attach_from=attach_from,
+    )
+    rows = InputFile(input, encoding)
+    if dry_run:
+        _show_plan(job.plan(rows, out, limit=limit, max_cost=max_cost))
+        return
+    logging.getLogger("google_interactions.batch").setLevel(logging.ERROR)  # The summary says it.
+    with show_progress(out) as on_progress:
+        summary = job.run(
+            rows,
+            out,
+            concurrency=concurrency,
+            limit=limit,
+            max_cost=max_cost,
+            wait_for_quota=wait_for_quota,
+            on_progress=on_progress,
+        )
+    if not summary.ok:
+        raise click.exceptions.Exit(1 if summary.stopped or summary.failed else TRUNCATED)
+
+
+def _rate_limits(rpm: int | None, tpm: int | None, storage: str | None) -> list[RateLimit]:
+    if rpm or tpm:
+        return [RateLimit(rpm, tpm, storage=storage or "memory://")]
+    if storage:
+        raise click.UsageError("--rate-limit-storage needs --rpm or --tpm")
+    return []
+
+
+def _template(text: str | None, path: Path | None) -> str | None:
+    if path is None:
+        return text
+    if text is not None:
+        raise click.UsageError("Give --template or --template-file, but not both")
+    try:
+        return path.read_text(encoding="utf-8-sig")
+    except UnicodeDecodeError:
+        raise click.UsageError(f"{path} is not UTF-8 text") from None
+
+
+def _show_plan(plan: Plan) -> None:
+    write(f"{plan.total:,} rows: {plan.finished:,} finished, {plan.to_send:,} to send\n")
+    if first := plan.first:
+        write(f"\nThe prompt of row {one_line(first.id)}:\n{first.text}\n")
+        for media in first.attachments:
+            what = media.uri or f"{media.mime_type}, {len(media.data or b''):,} bytes"
+            write(f"Attached: {one_line(what)}\n")

@@ -1,0 +1,131 @@
+import json
+import os
+import pty
+import re
+import signal
+import subprocess
+import sys
+import threading
+from contextlib import contextmanager, suppress
+
+import pytest
+from click.testing import CliRunner
+
+from batches import answers, asked, echo, echoes, numbered, prompt_of, wait_until, write_rows
+from google_interactions_cli.group import cli
+from google_interactions_testing import Fail, Say
+
+
+@pytest.fixture
+def arguments(gemini, tmp_path, out):
+    gemini.default = echo
+    rows = write_rows(tmp_path / "rows.jsonl", numbered(20))
+    return ["batch", str(rows), "--out", str(out), "--concurrency", "4"]
+
+
+def run(*arguments):
+    return CliRunner().invoke(cli, list(map(str, arguments)), catch_exceptions=False)
+
+
+@contextmanager
+def started(arguments, stderr=subprocess.PIPE):
+    command = [sys.executable, "-m", "google_interactions_cli", *arguments]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=stderr, text=True) as process:
+        try:
+            yield process
+        finally:
+            process.kill()
+
+
+def hold_from_the_seventh_row(gemini):
+    release = threading.Event()
+    gemini.default = lambda request: (
+        (int(prompt_of(request)[1:]) < 6 or release.wait(60)) and echo(request)
+    )
+    return release
+
+
+def test_it_runs_with_the_call_options_and_sums_up(arguments, gemini, out):
+    result = run(*arguments, "--model", "gemini-2.5-flash", "--seed", 7, "--rpm", 1000)
+    assert (result.exit_code, result.stderr, answers(out)) == (0, "", echoes(20))
+    assert "20 rows: 20 completed, 0 incomplete, 0 failed, 0 remaining" in result.stdout
+    assert re.search(r"20,000 tokens in, 20,000 out, \$0\.0*[1-9]", result.stdout)
+    body = gemini.requests[0].json
+    assert (body["model"], body["generation_config"]) == ("gemini-2.5-flash", {"seed": 7})
+    result = run(*arguments, "--model", "gemini-2.5-flash", "--seed", 8)
+    assert result.exit_code == 1 and "other settings" in result.stderr
+
+
+@pytest.mark.parametrize(
+    ("action", "status", "words"),
+    [
+        (Fail(400), 1, "19 completed, 0 incomplete, 1 failed"),
+        (Say("cut", status="incomplete"), 3, "19 completed, 1 incomplete, 0 failed"),
+        (Fail(401, "Bad \x1b[2J key"), 1, "Stopped early. AuthenticationError: Bad \\u001b[2J"),
+    ],
+)
+def test_the_exit_status_tells_of_trouble(arguments, gemini, action, status, words):
+    gemini.script(action)
+    result = run(*arguments)
+    assert result.exit_code == status and words in result.output
+
+
+def test_a_spreadsheet_with_a_template_files_and_a_schema(gemini, tmp_path, out):
+    (tmp_path / "rows.csv").write_text("Name;Photo\nCafé\x1b;a.png\n", encoding="cp1252")
+    (tmp_path / "a.png").write_bytes(b"png")
+    (tmp_path / "template").write_text("Rate {name}")
+    (tmp_path / "schema").write_text(json.dumps({"type": "object", "required": ["stars"]}))
+    arguments = ["batch", tmp_path / "rows.csv", "-o", out, "--attach-column", "photo"]
+    arguments += ["--template-file", tmp_path / "template", "--schema", tmp_path / "schema"]
+    result = run(*arguments, "--dry-run")
+    assert result.exit_code == 2 and "--encoding" in result.stderr
+    result = run(*arguments, "--encoding", "cp1252", "--dry-run")
+    assert "Rate Café\\u001b\nAttached: image/png, 3 bytes" in result.stdout
+    assert not gemini.requests and not out.exists()
+    gemini.script("{}", '{"stars": 5}')
+    assert [run(*arguments, "--encoding", "cp1252").exit_code for _ in range(2)] == [1, 0]
+    assert asked(gemini) == ["Rate Café\x1b"] * 2
+
+
+def test_the_limit_and_the_cap(arguments, out):
+    assert run(*arguments, "--limit", 2).exit_code == 0
+    result = run(*arguments, "--max-cost", "0.0001")
+    assert result.exit_code == 1 and "spending cap" in result.stderr
+    assert answers(out) == echoes(2)
+
+
+def test_after_kill_9_only_the_rows_in_flight_are_repeated(arguments, gemini, out):
+    release = hold_from_the_seventh_row(gemini)
+    with started(arguments):
+        wait_until(lambda: len(gemini.requests) == 6 + 4)
+        assert "Another run" in run(*arguments).stderr
+    release.set()
+    assert answers(out) == echoes(6)
+    assert run(*arguments).exit_code == 0
+    assert (answers(out), len(gemini.requests)) == (echoes(20), 20 + 4)
+
+
+def test_ctrl_c_keeps_what_is_paid_for(arguments, gemini, out):
+    release = hold_from_the_seventh_row(gemini)
+    with started(arguments) as process:
+        wait_until(lambda: len(gemini.requests) == 6 + 4)
+        process.send_signal(signal.SIGINT)
+        assert "Waiting for the rows in flight" in process.stderr.readline()
+        release.set()
+        stdout, stderr = process.communicate()
+    assert (process.returncode, stderr) == (130, "Stopped early. Interrupted\n")
+    assert "10 completed" in stdout and answers(out) == echoes(10)
+
+
+def test_a_terminal_gets_a_bar_with_rate_tokens_and_cost(arguments, monkeypatch):
+    monkeypatch.setenv("TERM", "xterm")
+    monkeypatch.setenv("COLUMNS", "80")
+    ours, theirs = pty.openpty()
+    shown = b""
+    with started(arguments, stderr=theirs) as process, open(ours, "rb", 0) as terminal:
+        os.close(theirs)
+        with suppress(OSError):  # Linux's way to say that the other end has closed.
+            while piece := terminal.read(4096):
+                shown += piece
+        assert "\x1b" not in process.stdout.read()
+    assert re.search(r"━.*20/20, [\d.,]+/s, 40,000 tokens, \$0\.\d+", shown.decode())

@@ -1,0 +1,137 @@
+import hashlib
+import json
+
+import pytest
+
+from batches import answers, asked, echo, echoes, lines, numbered
+from google_interactions import RESULT_SCHEMA_VERSION, ConflictError, StoreError
+from google_interactions_batch import Batch, read_results
+from google_interactions_testing import Fail
+
+
+def test_the_manifest_says_how_the_rows_were_asked(batch, client, out):
+    model = client.model("gemini-3.6-flash", system_instruction="Be brief.")
+    Batch(model, seed=7).run(numbered(1), out)
+    assert json.loads((out / "manifest.json").read_text()) == {
+        "version": RESULT_SCHEMA_VERSION,
+        "model": "gemini-3.6-flash",
+        "dialect": "google_interactions",
+        "system_instruction_digest": hashlib.sha256(b"Be brief.").hexdigest(),
+        "definition_hash": model.prepare("Anything", seed=7).definition_hash,
+    }
+
+
+def test_a_limit_then_a_full_run_sends_each_row_once(batch, gemini, out):
+    for _ in range(2):
+        summary = batch.run(numbered(9), out, limit=3)
+        assert (summary.ok, summary.remaining, answers(out)) == (True, 6, echoes(3))
+    summary = batch.run(numbered(9), out)
+    assert (summary.sent, summary.completed, summary.input_tokens) == (6, 9, 9000)
+    assert (answers(out), len(gemini.requests)) == (echoes(9), 9)
+
+
+def test_only_failed_rows_are_sent_again(batch, gemini, out):
+    gemini.script(echo, Fail(400, "Bad row."), echo, Fail(500, "Still bad."))
+    for reason in ("Bad row.", "Still bad."):
+        summary = batch.run(numbered(3), out, concurrency=1)
+        assert (summary.ok, summary.completed, summary.failed) == (False, 2, 1)
+        (failure,) = lines(out / "failures.jsonl")
+        assert failure["id"] == "r1" and reason in failure["reason"]
+    assert batch.run(numbered(3), out).ok
+    assert asked(gemini) == ["q0", "q1", "q2", "q1", "q1"]
+    assert (answers(out), lines(out / "failures.jsonl")) == (echoes(3), [])
+
+
+def test_a_failed_row_may_be_edited_or_removed(batch, gemini, out):
+    gemini.script(echo, Fail(400), Fail(400))
+    batch.run(numbered(3), out, concurrency=1)
+    assert batch.run([*numbered(1), {"id": "r1", "prompt": "better"}], out).ok
+    assert answers(out) == {"r0": "re: q0", "r1": "re: better"}
+
+
+@pytest.mark.parametrize(("cut", "repeated"), [(1, 0), (2, 1), (90, 1)])
+def test_a_torn_last_line_is_repaired(batch, gemini, out, cut, repeated):
+    batch.run(numbered(4), out, limit=2)
+    results = out / "results.jsonl"
+    results.write_bytes(results.read_bytes()[:-cut])
+    assert len(answers(out)) == 2 - repeated
+    batch.run(numbered(4), out)
+    assert (len(lines(results)), answers(out)) == (4, echoes(4))
+    assert len(gemini.requests) == 4 + repeated
+
+
+@pytest.mark.parametrize("damage", [b"{oops\n", b"[]\n", b'{"id": "r0"}\n'])
+def test_other_damage_is_refused_and_left_alone(batch, out, damage):
+    batch.run(numbered(2), out)
+    results = out / "results.jsonl"
+    results.write_bytes(damaged := damage + results.read_bytes())
+    with pytest.raises(StoreError, match=" 1 of .*results.jsonl is damaged"):
+        batch.run(numbered(2), out)
+    assert results.read_bytes() == damaged
+
+
+def test_rows_with_ids_may_be_reordered_and_added(batch, gemini, out):
+    batch.run(numbered(3), out)
+    batch.run(numbered(5)[::-1], out)
+    assert (answers(out), len(gemini.requests)) == (echoes(5), 5)
+
+
+@pytest.mark.parametrize("prompts", ["bac", "axc", "xabc", "bc", "ab"])
+def test_an_edited_input_never_inherits_a_result(batch, gemini, out, prompts):
+    batch.run([{"prompt": prompt} for prompt in "abc"], out)
+    with pytest.raises(ConflictError, match="has a result for the id"):
+        batch.run([{"prompt": prompt} for prompt in prompts], out, limit=1)
+    assert len(gemini.requests) == 3
+
+
+@pytest.mark.parametrize(
+    ("name", "defaults", "arguments", "message"),
+    [
+        ("gemini-2.5-flash", {}, {}, "its model"),
+        ("gemini-3.6-flash", {"system_instruction": "Rhyme."}, {}, "system_instruction_digest"),
+        ("gemini-3.6-flash", {}, {"system_instruction": "Rhyme."}, "system_instruction_digest"),
+        ("gemini-3.6-flash", {}, {"seed": 1}, "definition_hash"),
+        ("gemini-3.6-flash", {}, {"template": "Say {prompt}"}, "another prompt"),
+    ],
+)
+def test_other_settings_are_refused(batch, client, gemini, out, name, defaults, arguments, message):
+    batch.run(numbered(2), out, limit=1)
+    with pytest.raises(ConflictError, match=message):
+        Batch(client.model(name, **defaults), **arguments).run(numbered(2), out)
+    assert batch.run(numbered(2), out).ok and len(gemini.requests) == 2
+
+
+def test_a_misspelt_model_may_be_corrected(batch, client, gemini, out):
+    gemini.script(Fail(404, "No such model."))
+    assert "No such model" in Batch(client.model("gemni")).run(numbered(1), out).stopped
+    assert batch.run(numbered(1), out).ok
+
+
+def test_a_directory_in_use_is_refused(batch, out):
+    def intrude(summary):
+        with pytest.raises(ConflictError, match="Another run"):
+            batch.run(numbered(2), out)
+        refused.append(summary)
+
+    refused = []
+    batch.run(numbered(2), out, on_progress=intrude)
+    assert refused and answers(out) == echoes(2)
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("results.jsonl", "mine"),
+        ("failures.jsonl", "mine"),
+        ("manifest.json", '{"version": 1, "name": "an app"}'),
+        ("manifest.json", '{"version": 99, "definition_hash": ""}'),
+    ],
+)
+def test_files_of_another_kind_are_not_overwritten(batch, out, name, text):
+    out.mkdir()
+    (out / name).write_text(text)
+    with pytest.raises(StoreError, match="manifest"):
+        batch.run(numbered(1), out)
+    with pytest.raises(StoreError, match="manifest"):
+        read_results(out)
+    assert (out / name).read_text() == text
