@@ -45,9 +45,7 @@ class GenerateContent:
         return request.path.endswith("?alt=sse")
 
     def check(self, request: Received) -> None:
-        generate_content_rules.check(
-            request.json, lambda value: value in self._scripted_signatures or is_genuine(value)
-        )
+        generate_content_rules.check(request.json, self._is_signed)
 
     def error(self, fail: Fail) -> dict[str, Any]:
         status = fail.code or _STATUSES.get(fail.status, "UNKNOWN")
@@ -73,6 +71,10 @@ class GenerateContent:
             yield _frame(_response([part], request)), part.keys() == {"text"}
         last = {"text": ""} if say.calls else {"text": "", "thoughtSignature": sign()}
         yield _frame(_closing([last], say, request)), False
+
+    def _is_signed(self, signature: str) -> bool:
+        respelt = signature.replace("-", "+").replace("_", "/")  # Either base64 alphabet will do.
+        return is_genuine(respelt) or not self._scripted_signatures.isdisjoint((signature, respelt))
 
     def _parts(self, say: Say, request: Received, texts: list[str]) -> list[dict[str, Any]]:
         self._scripted_signatures.update(part.get("thoughtSignature") for part in say.steps)

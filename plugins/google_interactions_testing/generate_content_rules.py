@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Collection
+from itertools import groupby
 from typing import Any
 
 from .interactions_rules import Refusal, refuse_unknown
@@ -23,7 +24,7 @@ _TOOLS = {
 }
 
 
-def check(body: dict[str, Any], is_signed: Callable[[object], bool]) -> None:
+def check(body: dict[str, Any], is_signed: Callable[[str], bool]) -> None:
     _refuse_unknown(body, _FIELDS)
     config = body.get("generationConfig", {})
     _refuse_unknown(config, _CONFIG_FIELDS)
@@ -54,6 +55,9 @@ def _named(content: dict[str, Any], kind: str) -> list[tuple[str | None, str]]:
 def _check_tool_turns(contents: list[dict[str, Any]]) -> None:
     calls: list[tuple[str | None, str]] = []
     for content in contents:
+        if content.get("role") == "model":  # One turn of the model's may span several contents.
+            calls += _named(content, "functionCall")
+            continue
         if _named(content, "functionResponse") != calls:
             raise Refusal(
                 "A turn of calls needs one turn of responses, with the same ids and names."
@@ -61,17 +65,17 @@ def _check_tool_turns(contents: list[dict[str, Any]]) -> None:
         for part in content["parts"]:
             if not isinstance(part.get("functionResponse", {"response": {}})["response"], dict):
                 raise Refusal("A function's response must be an object.")
-        calls = _named(content, "functionCall")
+        calls = []
 
 
-def _check_signatures(contents: list[dict[str, Any]], is_signed: Callable[[object], bool]) -> None:
+def _check_signatures(contents: list[dict[str, Any]], is_signed: Callable[[str], bool]) -> None:
     in_current_turn = True
-    for content in reversed(contents):
-        parts = content["parts"]
+    for role, run in groupby(reversed(contents), lambda content: content.get("role")):
+        parts = [part for content in reversed(list(run)) for part in content["parts"]]
         if not all(is_signed(p["thoughtSignature"]) for p in parts if "thoughtSignature" in p):
             raise Refusal("A thought signature is corrupted.")
         first_call = next((part for part in parts if "functionCall" in part), None)
         if in_current_turn and first_call and "thoughtSignature" not in first_call:
             raise Refusal("A function call is missing its thought signature.")
-        if content.get("role") != "model" and not _named(content, "functionResponse"):
+        if role != "model" and not any("functionResponse" in part for part in parts):
             in_current_turn = False
