@@ -11,11 +11,12 @@ from typing import Any
 
 import click
 
-from google_interactions import Chat, InteractionsError, Media
+from google_interactions import Chat, Client, InteractionsError, Media, Store
+from google_interactions_sqlite import SQLiteStore
 
 from .answer import describe_tokens, require_whole, show_answer
 from .attachments import attachment
-from .options import ModelChoice, model_options
+from .options import NO_KEY, ModelChoice, model_options
 from .terminal import note, one_line, write
 
 _FENCE = '"""'
@@ -44,13 +45,14 @@ def chat(
     choice: ModelChoice, id: str | None, storage: str | None, window: int | None, list_ids: bool
 ) -> None:
     """Hold a conversation that is kept in a store. Piped in, each line is a message."""
+    store = Client(NO_KEY).store(storage) if storage else _default_store()
+    if list_ids:
+        write("".join(f"{one_line(each)}\n" for each in store.ids()))
+        return
     if id is None:
         id = f"{time.strftime('%Y%m%d-%H%M')}-{os.urandom(3).hex()}"
-    conversation = choice.model().chat(storage or _default_storage(), id, window=window)
-    if list_ids:
-        write("".join(f"{one_line(each)}\n" for each in conversation.store.ids()))
-        return
-    turns = len(conversation.store.load(id).turns)  # A bad store fails before anything is typed.
+    conversation = choice.model().chat(store, id, window=window)
+    turns = len(store.load(id).turns)  # A bad store fails before anything is typed.
     note(f"Chat --id {one_line(id)}, with {turns} earlier turns. /help lists the commands.")
     session = _Session(conversation, structured=choice.schema is not None)
     for message in _messages():
@@ -122,7 +124,7 @@ def _read_line(prompt: str) -> str | None:
         raise click.UsageError("Standard input is not UTF-8 text") from None
 
 
-def _default_storage() -> str:
+def _default_store() -> Store:
     folder = Path(click.get_app_dir("google-interactions"))
     folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-    return f"sqlite:///{folder / 'chats.db'}"
+    return SQLiteStore(folder / "chats.db")

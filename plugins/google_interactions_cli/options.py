@@ -10,8 +10,10 @@ from typing import Any
 import click
 
 from google_interactions import Client, Model, Options
+from google_interactions.dialect_kit import merge_json
 
 DEFAULT_MODEL = "gemini-3.6-flash"
+NO_KEY = "never-sent"  # For a client that makes no request.
 
 _FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 
@@ -39,10 +41,9 @@ class ModelChoice:
         if entry.keys() <= {"model", "dialect", "options"}:  # Spares the import of marshmallow.
             name, options = entry.pop("model"), entry.pop("options")
             return Client(**client_options).model(name, **entry, **options)
-        from google_interactions_bindings import load_bindings  # type: ignore[attr-defined, unused-ignore]
+        from google_interactions_bindings import load_bindings
 
-        model: Model = load_bindings({self.name: entry})[self.name].model(**client_options)
-        return model
+        return load_bindings({self.name: entry})[self.name].model(**client_options)
 
 
 def _json_object(text: str | bytes) -> dict[str, Any]:
@@ -147,8 +148,8 @@ def model_options(command: Callable[..., None]) -> Callable[..., None]:
     ) -> None:
         name, entry = _entry(model, bindings)
         given = {key: rest.pop(key) for key in list(rest) if key in Options.__optional_keys__}
-        options = dict(entry.get("options") or {})
-        options |= {key: value for key, value in given.items() if value is not None}
+        given = {key: value for key, value in given.items() if value is not None}
+        options = merge_json(entry.get("options", {}), given)
         for tool in ("google_search", *hosted) if search else hosted:
             if tool not in options.get("tools", ()):
                 options["tools"] = [*options.get("tools", ()), tool]
@@ -167,7 +168,7 @@ def _entry(name: str | None, path: Path | None) -> tuple[str, dict[str, Any]]:
     if path is None:
         name = DEFAULT_MODEL if name is None else name
         return name, {"model": name}
-    from google_interactions_bindings import load_bindings  # type: ignore[attr-defined, unused-ignore]
+    from google_interactions_bindings import load_bindings
 
     bindings = load_bindings(path)
     if name is None:
@@ -176,4 +177,4 @@ def _entry(name: str | None, path: Path | None) -> tuple[str, dict[str, Any]]:
         raise click.UsageError(
             f"{path} has no entry {name!r}. Give --model one of: {', '.join(bindings)}"
         )
-    return name, dict(bindings[name].settings)
+    return name, bindings[name].settings

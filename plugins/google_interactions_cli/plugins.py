@@ -4,13 +4,14 @@ import click
 
 from google_interactions import Client, hookimpl
 
+from .options import NO_KEY
 from .terminal import write_table
 
 
 @click.command()
 def plugins() -> None:
     """List the loaded plugins, with the module and the hooks of each."""
-    with Client(api_key="never sent") as client:
+    with Client(NO_KEY) as client:
         rows = [(name, _module(each), _hooks(each)) for name, each in client.plugins.items()]
     write_table(("Plugin", "Module", "Hooks"), rows)
 

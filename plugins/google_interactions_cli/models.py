@@ -1,0 +1,42 @@
+"""`google-interactions models`."""
+
+from pathlib import Path
+
+import click
+
+from google_interactions import Client, Model
+from google_interactions_cost import is_priced
+from google_interactions_profiles import PROFILES
+
+from .options import NO_KEY, bindings_option
+from .terminal import write_table
+
+_FACTS = ("Model", "Thinking levels", "Price", "Known to lack")
+
+
+@click.command()
+@bindings_option
+def models(bindings: Path | None) -> None:
+    """List the models that have a profile, or the entries of a bindings file.
+
+    A model that is not listed works too.
+    """
+    if bindings is None:
+        client = Client(NO_KEY)
+        write_table(_FACTS, [_facts(client.model(name)) for name in PROFILES])
+        return
+    from google_interactions_bindings import load_bindings
+
+    entries = load_bindings(bindings).values()
+    rows = [(entry.name, *_facts(entry.model(api_key=NO_KEY))) for entry in entries]
+    write_table(("Name", *_FACTS), rows)
+
+
+def _facts(model: Model) -> tuple[str, ...]:
+    levels = model.profile.thinking_levels
+    return (
+        model.name,
+        "unknown" if levels is None else " ".join(levels),
+        "known" if is_priced(model.name) else "unknown",
+        " ".join(fact for fact, value in vars(model.profile).items() if value is False),
+    )

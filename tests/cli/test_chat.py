@@ -1,0 +1,76 @@
+import signal
+from pathlib import Path
+
+import pytest
+
+from command_line import on_terminal, run
+from google_interactions_testing import Fail, Say
+
+
+@pytest.fixture(autouse=True)
+def home(gemini, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("HOME", str(tmp_path / "odd ?#%20 home"))
+    monkeypatch.delenv("XDG_CONFIG_HOME", raising=False)
+
+
+def said(request):
+    steps = [step for step in request.json["input"] if step["type"] != "thought"]
+    return [block.get("text", block["type"]) for step in steps for block in step["content"]]
+
+
+def test_a_conversation_goes_on_in_a_later_run(gemini, tmp_path):
+    gemini.script("One.", "Two.", "Other.")
+    first = run("chat", input="Hello\r\n\n")
+    assert first.stdout == "One.\n"
+    [id] = run("chat", "--list").stdout.split()
+    assert f"--id {id}" in first.stderr
+    second = run("chat", "--id", id, input="Again\n/history\n/exit\nUnread\n")
+    assert second.stdout == "Two.\nuser: Hello\nassistant: One.\nuser: Again\nassistant: Two.\n"
+    run("chat", input="Fresh\n")
+    assert [said(each) for each in gemini.requests[1:]] == [["Hello", "One.", "Again"], ["Fresh"]]
+    [database] = Path.home().rglob("chats.db")
+    assert database.parent.stat().st_mode & 0o077 == 0
+
+
+def test_commands_are_not_sent_but_other_lines_are(gemini):
+    gemini.default = "Yes."
+    Path("a photo.png").write_bytes(b"PNG")
+    lines = ["Oops", "/undo", "/hlep", "/attach a photo.png", "/etc/hosts?", "/usage"]
+    lines += ['"""', "Two", "lines", '"""']
+    result = run("chat", "--storage", "sqlite:///chats.db", input="\n".join(lines))
+    assert len(gemini.requests) == 3
+    assert said(gemini.requests[-1]) == ["image", "/etc/hosts?", "Yes.", "Two\nlines"]
+    assert "/attach PATH" in result.stderr
+    assert " tokens in" in result.stderr
+
+
+def test_in_a_pipe_a_failure_ends_the_run(gemini):
+    gemini.script(Fail(400, "Refused"))
+    result = run("chat", input="One\nTwo\n")
+    assert (result.exit_code, len(gemini.requests)) == (1, 1)
+
+
+def test_a_bad_store_is_named_at_once():
+    result = run("chat", "--storage", "chats.db")
+    assert result.exit_code == 1
+    assert "sqlite:" in result.stderr
+
+
+def test_on_a_terminal_an_error_or_ctrl_c_ends_only_the_turn(gemini):
+    gemini.script(Fail(400, "Refused"), Say("Slow words", pace=60), "Fine.")
+    with on_terminal("chat") as terminal:
+        terminal.read_until("> ")
+        terminal.type("One\n")
+        terminal.read_until("Refused")
+        terminal.read_until("> ")
+        terminal.type("Two\n")
+        terminal.read_until("Slow")
+        terminal.process.send_signal(signal.SIGINT)
+        terminal.read_until("> ")
+        terminal.type("Three\n")
+        terminal.read_until("Fine.")
+        terminal.read_until("> ")
+        terminal.type("\x04")
+        assert terminal.process.wait() == 0
+    assert said(gemini.requests[-1]) == ["Three"]
