@@ -123,6 +123,8 @@ class Translator:
         fields, needed = {}, []
         for member in members:
             field = self.field(member.annotation, f"{where}.{member.name}")
+            if type(member.default).__module__ == "pydantic.fields":
+                raise unsupported(f"{where}.{member.name}", "put its Field() inside Annotated")
             if member.default is None and not field.suits(None):
                 field = Nullable(field)
             description = member.description or _description(member.annotation)
@@ -211,7 +213,7 @@ def _choice(choices: abc.Sequence[object], where: str) -> Strict:
 def _description(annotation: object) -> str | None:
     if qualifier(annotation):
         return _description(get_args(annotation)[0])
-    markers = annotation.__metadata__ if get_origin(annotation) is Annotated else ()  # type: ignore[attr-defined]
+    markers = get_args(annotation)[1:] if get_origin(annotation) is Annotated else ()
     # The second form is that of `typing_extensions.Doc`.
     texts = [m if isinstance(m, str) else getattr(m, "documentation", None) for m in markers]
     return next(filter(None, reversed(texts)), None)

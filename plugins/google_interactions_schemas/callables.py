@@ -33,7 +33,7 @@ class Callee:
             self.function = tool
             if (tool := self._look_inside(tool)) is None:
                 return
-        raise RequestError(f"A {type(tool).__name__} that wraps itself cannot be a tool")
+        raise RequestError("A callable that wraps itself cannot be a tool")
 
     @property
     def code(self) -> CodeType | None:
@@ -82,38 +82,38 @@ class Callee:
 
     def _look_inside(self, layer: Any) -> Any:
         """Note what this layer binds, and return the next, or None if this one is the last."""
-        if isinstance(layer, FunctionType):
-            flags = layer.__code__.co_flags
-            self.doc = self.doc or layer.__doc__
-            if self.is_async is None:
-                self.is_async = bool(flags & _ASYNC)
-            passes_on = flags & inspect.CO_VARKEYWORDS and not hasattr(layer, "__signature__")
-            return getattr(layer, "__wrapped__", None) if passes_on else None
         if isinstance(layer, MethodType):
+            bound = layer.__self__
             self.positionals += 1
-            self.owner = (
-                layer.__self__ if isinstance(layer.__self__, type) else type(layer.__self__)
-            )
+            self.owner = bound if isinstance(bound, type) else type(bound)
             return layer.__func__
+        if not self.doc and layer.__doc__ != partial.__doc__:  # `wraps` copies even that one.
+            self.doc = layer.__doc__
         if isinstance(layer, partial):
             self.positionals += len(layer.args)
             self.keywords += tuple(layer.keywords)
-            self.doc = self.doc or vars(layer).get("__doc__")
             return layer.func
-        if hasattr(layer, "__wrapped__"):
-            return layer.__wrapped__
-        call = layer.__call__
-        if isinstance(call, MethodType) and not isinstance(layer, type):
-            self.doc = self.doc or call.__doc__ or layer.__doc__
-            return call
-        self.doc = self.doc or layer.__doc__
-        return None
+        # A wrapper's own signature counts, unless it takes any keyword and so says nothing.
+        if isinstance(layer, FunctionType):
+            flags = layer.__code__.co_flags
+            if self.is_async is None:
+                self.is_async = bool(flags & _ASYNC)
+            if not flags & inspect.CO_VARKEYWORDS or hasattr(layer, "__signature__"):
+                return None
+        elif callable(layer) and isinstance(call := layer.__call__, MethodType):
+            if self.is_async is None:
+                self.is_async = inspect.iscoroutinefunction(call)
+            if isinstance(layer, type) or hasattr(layer, "__signature__"):
+                return None
+            if not hasattr(layer, "__wrapped__"):
+                if call.__doc__ and self.doc is type(layer).__doc__:
+                    self.doc = call.__doc__
+                return call
+        return getattr(layer, "__wrapped__", None)
 
 
 def _plain(default: object) -> Hashable:
-    kind = type(default)
-    return (
-        (kind, default)
-        if issubclass(kind, (str, int, float, NoneType, Enum))
-        else (default is inspect.Parameter.empty)
-    )
+    """Return a default that the model may be shown. Of any other, say only whether there is one."""
+    if issubclass(type(default), (str, int, float, NoneType, Enum)):
+        return type(default), default
+    return default is not inspect.Parameter.empty

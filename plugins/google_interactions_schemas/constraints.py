@@ -33,7 +33,15 @@ def checked(field: Strict, validators: list[validate.Validator]) -> Strict:
         return field
     if isinstance(field, Nullable):
         return Nullable(checked(field.inner, validators))
-    return Converted(declared(field, validators), validate.And(*validators))
+    check_all = validate.And(*validators)
+
+    def check(value: object) -> object:
+        try:
+            return check_all(value)
+        except TypeError as error:  # Such as a time without a zone, held to a limit with one.
+            raise ValueError(error) from None
+
+    return Converted(declared(field, validators), check)
 
 
 def declared(field: Strict, validators: Iterable[object]) -> Strict:

@@ -259,7 +259,7 @@ class Named(Wrapper):
     """A type that may be used twice, or inside itself. `inner` is set once it is known."""
 
     def __init__(self, title: str) -> None:
-        super().__init__(ANYTHING)
+        super().__init__(Object({}, ()))
         self.title = title
 
     def describe(self, definitions: Definitions) -> Json:

@@ -55,10 +55,10 @@ def owns(annotation: object) -> bool:
 def field_for(annotation: Schema | type[Schema], where: str) -> Strict:
     try:
         schema = annotation() if isinstance(annotation, type) else annotation
-        name = type(schema).__name__ if where == "output" else where
-        field = _Outliner().schema(schema, schema.unknown, schema.partial, name)
-    except (TypeError, RegistryError) as error:
-        raise unsupported(where, f"its marshmallow schema cannot be built ({error})") from None
+    except TypeError as error:
+        raise unsupported(where, f"pass an instance of its schema ({error})") from None
+    name = type(schema).__name__ if where == "output" else where
+    field = _Outliner().schema(schema, schema.unknown, schema.partial, name)
     return Converted(Array(field) if schema.many else field, schema.load)
 
 
@@ -93,7 +93,10 @@ class _Outliner:
         return Noted(Object(members, needed, others), description=description or None)
 
     def _field(self, field: Any, partial: _Partial, where: str, doc: str | None = None) -> Strict:
-        outline = declared(self._kind(field, partial, where), field.validators)
+        try:
+            outline = declared(self._kind(field, partial, where), field.validators)
+        except RegistryError as error:
+            raise unsupported(where, str(error)) from None
         description = field.metadata.get("description", doc)
         return Noted(Nullable(outline) if field.allow_none else outline, description=description)
 

@@ -47,6 +47,8 @@ def _members(callee: Callee, name: str) -> Iterator[Member]:
             continue
         elif each.kind in (Parameter.POSITIONAL_ONLY, Parameter.VAR_POSITIONAL):
             raise unsupported(where, "it is positional, and a model gives arguments by name")
+        elif each.name == "self" and each.annotation is Parameter.empty:
+            raise unsupported(where, "take the method from an instance, not from its class")
         else:
             written = Any if each.annotation is Parameter.empty else each.annotation
             annotation = evaluate(written, module, local, where)

@@ -3,7 +3,7 @@
 import json
 import sys
 from collections.abc import Callable
-from typing import Any
+from typing import Any, get_origin
 
 from marshmallow import ValidationError
 
@@ -37,8 +37,8 @@ def owns(thing: object) -> bool:
 
 def field_for(annotation: Any, where: str) -> Strict:
     try:
-        if isinstance(annotation, type) and hasattr(annotation, "model_json_schema"):
-            return _Model(annotation.model_json_schema(), annotation.model_validate_json)  # type: ignore[attr-defined]
+        if get_origin(annotation) is None and hasattr(annotation, "model_json_schema"):
+            return _Model(annotation.model_json_schema(), annotation.model_validate_json)
         adapter = sys.modules["pydantic"].TypeAdapter(annotation)
         return _Model(adapter.json_schema(), adapter.validate_json)
     except Exception as error:
