@@ -1,4 +1,6 @@
-"""An empty store of each kind."""
+"""An empty store of each kind, and ways to act on one from outside."""
+
+import multiprocessing
 
 import pytest
 import redis
@@ -35,3 +37,27 @@ def storage(request, tmp_path):
     if request.param == "postgres":
         return f"sqlalchemy+{request.getfixturevalue('empty_postgres')}"
     return f"{request.param.replace('-', '+')}:///{tmp_path}/chats.db"
+
+
+def in_processes(count, work):
+    """Run `work(number)` in forked processes that start together, and return their results."""
+    fork = multiprocessing.get_context("fork")
+    start, results = fork.Barrier(count), fork.SimpleQueue()
+
+    def main(number):
+        start.wait()
+        try:
+            results.put((number, work(number)))
+        except BaseException as error:
+            results.put((number, error))
+
+    children = [fork.Process(target=main, args=(number,)) for number in range(count)]
+    for child in children:
+        child.start()
+    found = dict(results.get() for _ in children)
+    for child in children:
+        child.join()
+    for result in found.values():
+        if isinstance(result, BaseException):
+            raise result
+    return [found[number] for number in range(count)]

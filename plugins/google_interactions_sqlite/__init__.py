@@ -3,7 +3,7 @@
 from google_interactions import MemoryStore, Store, StoreError, hookimpl
 
 from . import layout
-from .database import connect
+from .opening import connect
 from .store import SQLiteStore
 
 __all__ = ["SQLiteStore", "connect", "layout"]

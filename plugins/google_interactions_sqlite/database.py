@@ -1,98 +1,112 @@
-"""Opens the file for one transaction at a time.
-
-No connection outlives its transaction, so none can leak, cross a fork or write to a file that was
-replaced. The journal is SQLite's default one, which leaves no deleted text behind, as a WAL would.
-"""
+"""One connection to each file, which a process's threads and stores take in turns."""
 
 from __future__ import annotations
 
+import atexit
 import os
 import threading
 from collections.abc import Iterator
-from contextlib import closing, contextmanager, suppress
-from functools import cache
+from contextlib import contextmanager, suppress
+from functools import lru_cache
 from typing import TYPE_CHECKING, Literal
+from weakref import WeakSet
 
 from google_interactions import StoreError
 
-from . import layout
+from .opening import connect, prepare
 
 if TYPE_CHECKING:
     from sqlite3 import Connection
 
-_SETTINGS = "PRAGMA synchronous = EXTRA; PRAGMA fullfsync = ON; PRAGMA secure_delete = ON"
-_TABLES = f"""
-BEGIN IMMEDIATE;
-CREATE TABLE IF NOT EXISTS google_interactions_store_layout (version INTEGER PRIMARY KEY);
-CREATE TABLE IF NOT EXISTS google_interactions_store_heads (
-    digest BLOB NOT NULL PRIMARY KEY, id_start BLOB NOT NULL,
-    revision INTEGER NOT NULL, turn_count INTEGER NOT NULL, id BLOB NOT NULL);
-CREATE INDEX IF NOT EXISTS google_interactions_store_ids
-    ON google_interactions_store_heads (id_start);
-CREATE TABLE IF NOT EXISTS google_interactions_store_turns (
-    digest BLOB NOT NULL, position INTEGER NOT NULL, data BLOB NOT NULL,
-    PRIMARY KEY (digest, position));
-INSERT OR IGNORE INTO google_interactions_store_layout VALUES ({layout.VERSION});
-COMMIT;
-"""
+Access = Literal["read", "write", "erase"]
 
 
-def connect(path: str, timeout: float) -> Connection:
-    """Open a file for durable writes and thorough deletes. A new one is its owner's alone."""
-    import sqlite3
+class Database:
+    def __init__(self, path: str, timeout: float) -> None:
+        self._path, self._timeout = path, timeout
+        self._db: Connection | None = None
+        self._inodes: tuple[int | None, ...] = ()
+        self.lock = threading.Lock()
 
-    if not os.path.exists(path):
-        with suppress(FileExistsError):  # Closing an existing file would drop the locks on it.
-            os.close(os.open(path, os.O_CREAT | os.O_EXCL, 0o600))
-    elif os.path.isfile(path) and not os.path.getsize(path):
-        os.chmod(path, 0o600)  # SQLite gives its journal the same mode.
-    db = sqlite3.connect(path, timeout)
+    def close(self) -> None:
+        if self._db:
+            self._db.close()
+            self._db = None
+
+    __del__ = close
+
+    @contextmanager
+    def transaction(self, kind: Access) -> Iterator[Connection]:
+        import sqlite3
+
+        if not self.lock.acquire(timeout=self._timeout):
+            raise StoreError(f"The SQLite store {self._path!r} failed: database is locked")
+        try:
+            with self._open() as db:
+                db.execute("BEGIN" if kind == "read" else "BEGIN IMMEDIATE")
+                yield db
+            if kind == "erase":  # The WAL still holds the text. But the change has been made.
+                with suppress(sqlite3.OperationalError):
+                    db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchall()
+        except (sqlite3.Error, OSError, ValueError) as error:
+            self.close()
+            raise StoreError(f"The SQLite store {self._path!r} failed: {error}") from error
+        finally:
+            self.lock.release()
+
+    def _open(self) -> Connection:
+        if self._db and self._inodes != self._read_inodes():  # A write to a removed file is lost.
+            self.close()
+        opened = self._db
+        self._db = opened or connect(self._path, self._timeout)
+        prepare(self._db, self._timeout)
+        if not opened:
+            self._inodes = self._read_inodes()
+        return self._db
+
+    def _read_inodes(self) -> tuple[int | None, ...]:
+        return _inode(self._path), _inode(f"{self._path}-wal")
+
+
+def _inode(path: str) -> int | None:
     try:
-        db.executescript(_SETTINGS)
-    except sqlite3.Error:
-        db.close()
-        raise
-    return db
+        return os.stat(path).st_ino
+    except FileNotFoundError:
+        return None
 
 
-@contextmanager
-def transaction(
-    path: str, timeout: float, kind: Literal["DEFERRED", "IMMEDIATE"]
-) -> Iterator[Connection]:
-    import sqlite3
-
-    lock = _lock_for(path)
-    if not lock.acquire(timeout=timeout):
-        raise StoreError(f"The SQLite store {path!r} failed: database is locked")
-    try:
-        with closing(connect(path, timeout)) as db, db:
-            if not (versions := _versions(db)):
-                db.executescript(_TABLES)
-            layout.check_version(versions or _versions(db))
-            db.execute(f"BEGIN {kind}")
-            yield db
-    except (sqlite3.Error, OSError, ValueError, OverflowError) as error:
-        raise StoreError(f"The SQLite store {path!r} failed: {error}") from error
-    finally:
-        lock.release()
+_databases: WeakSet[Database] = WeakSet()
+_databases_lock = threading.Lock()
 
 
-def _versions(db: Connection) -> list[int]:
-    table = "google_interactions_store_layout"
-    if not db.execute("SELECT 1 FROM sqlite_master WHERE name = ?", [table]).fetchall():
-        return []
-    return [version for (version,) in db.execute(f"SELECT version FROM {table}")]
+@lru_cache(maxsize=32)  # An app may have a file for each customer.
+def database_at(path: str, timeout: float) -> Database:
+    with _databases_lock:
+        _databases.add(database := Database(path, timeout))
+    return database
 
 
-@cache
-def _lock_for(path: str) -> threading.Lock:
-    """Threads queue here, where SQLite would have them poll.
+def _close_all() -> None:
+    _databases_lock.acquire()
+    for database in list(_databases):
+        database.lock.acquire()
+        database.close()
 
-    A fork queues too: a child born during a transaction would find the file locked for ever.
-    """
-    lock = threading.Lock()
-    if hasattr(os, "register_at_fork"):
-        os.register_at_fork(
-            before=lock.acquire, after_in_parent=lock.release, after_in_child=lock.release
-        )
-    return lock
+
+def _allow_opening() -> None:
+    for database in list(_databases):
+        database.lock.release()
+    _databases_lock.release()
+
+
+@atexit.register
+def _fold_in_wals() -> None:
+    """Leave each database as one file."""
+    _close_all()
+    _allow_opening()
+
+
+if hasattr(os, "register_at_fork"):  # A connection that crosses a fork can corrupt its file.
+    os.register_at_fork(
+        before=_close_all, after_in_parent=_allow_opening, after_in_child=_allow_opening
+    )

@@ -1,2 +1,9 @@
+import pytest
+
 from services import postgres_url, redis_url  # noqa: F401
 from storages import empty_postgres, empty_redis, storage  # noqa: F401
+
+
+@pytest.fixture(params=["google_interactions", "google_genai"])
+def model(request, client):
+    return client.model("gemini-3.6-flash", dialect=request.param)

@@ -1,0 +1,98 @@
+"""Showing, counting, undoing, forking and deleting, and what damage does to them."""
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from chatting import ASK, counted, texts
+from google_interactions import ConflictError, Media, MemoryStore, StoreError, ToolResult, Usage
+from google_interactions_testing import Call, Cite, Say
+
+
+def test_messages_hold_text_files_and_sources(gemini, model):
+    cite = Cite("it rains", "https://example.com/oslo", "Oslo")
+    answer = Say("In Tromsø it rains.", thoughts=["Hm."], searches=["rain"], citations=[cite])
+    gemini.script(Say("Checking.", calls=[Call("pay")]), answer)
+    photo = Media.from_bytes(b"\x89PNG", "image/png")
+    chat = model.chat(tools=[counted([]), "google_search"])
+    reply = chat.send(["Where?", photo])
+    asked, aside, answered = chat.messages
+    assert [each.role for each in chat.messages] == ["user", "assistant", "assistant"]
+    assert (asked.text, asked.parts[1].data, aside.text) == ("Where?", photo.data, "Checking.")
+    (source,) = answered.citations
+    assert (answered.text[source.start : source.end], source.url) == (cite.span, cite.url)
+    assert list(answered.hosted) == reply.hosted != []
+
+
+def test_an_answer_keeps_its_sources_when_its_turn_goes_on(gemini, model):
+    cite = Cite("rains", "https://example.com/oslo")
+    gemini.script(Say("It rains.", citations=[cite], calls=[Call("ask")]), "Noted.")
+    chat = model.chat(tools=[ASK, "google_search"])
+    (call,) = chat.send("Weather?").tool_calls
+    cited = chat.messages[1].citations
+    chat.send([ToolResult(call.id, "Yes")])
+    assert [each.citations for each in chat.messages] == [(), cited, ()] and cited
+
+
+def test_usage_sums_every_request_of_the_saved_turns(gemini, model):
+    gemini.script(Call("pay"), "One", "Two")
+    chat = model.chat(tools=[counted([])])
+    assert chat.usage is None
+    first, second = chat.send("First").usage, chat.send("Second").usage
+    assert chat.usage == Usage.sum([first, second]) and len(chat.usage.parts) == 3
+    chat.undo()
+    assert chat.usage == first
+
+
+def test_undo_fork_and_delete(gemini, model, storage):
+    gemini.script("One", "Two", "Other")
+    chat = model.chat(storage, "user/1", temperature=0)
+    chat.send("First")
+    chat.send("Second")
+    twin = chat.fork("user/2")
+    assert twin.undo()
+    twin.send("Instead")
+    assert b"Second" not in gemini.requests[-1].body and b"temperature" in gemini.requests[-1].body
+    for taken in ("user/1", "user/2"):
+        with pytest.raises(ConflictError):
+            chat.fork(taken)
+    assert texts(chat) == ["First", "One", "Second", "Two"]
+    chat.delete()
+    assert (chat.messages, chat.undo(), chat.store.ids("user/")) == ([], False, ["user/2"])
+    assert texts(twin.fork("user/1")) == ["First", "One", "Instead", "Other"]
+
+
+@pytest.fixture
+def saved(gemini, model):
+    gemini.default = "Answer"
+    chat = model.chat()
+    chat.send("First")
+    chat.send("Second")
+    return chat.store.load(chat.id).turns
+
+
+def holding(model, *turns):
+    store = MemoryStore()
+    store.save("a", 0, 0, turns)
+    return model.chat(store, "a")
+
+
+@given(data=st.data())
+def test_any_damage_is_reported_and_can_be_undone(gemini, model, saved, data):
+    first, second = saved
+    at = data.draw(st.floats(0, 0.999).map(lambda share: int(share * len(second))))
+    flipped = second[:at] + bytes([second[at] ^ data.draw(st.integers(1, 255))]) + second[at + 1 :]
+    chat = holding(model, first, data.draw(st.sampled_from([flipped, second[:at], first])))
+    for read in ("messages", "usage", "pending"):
+        with pytest.raises(StoreError, match="turn 2"):
+            getattr(chat, read)
+    for use in (chat.send, chat.fork):
+        with pytest.raises(StoreError, match="turn 2"):
+            use("Third")
+    assert len(gemini.requests) == 2
+    assert chat.undo() and texts(chat) == ["First", "Answer"]
+
+
+def test_an_unknown_format_is_named(model, saved):
+    with pytest.raises(StoreError, match="turn 1 has format version 2, and this release reads"):
+        holding(model, b"2" + saved[0][1:], saved[1]).send("Third")
