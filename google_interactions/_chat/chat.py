@@ -63,15 +63,8 @@ class Chat(Generic[T]):
     @property
     def messages(self) -> list[Message]:
         """What to show a person: the text and files of both sides, and each answer's sources."""
-        messages = []
-        for turn in self._turns():
-            said = self._pipeline.plugins.dialect(turn.dialect).transcript(turn.parsed_steps())
-            if said and said[-1].role == "assistant" and (turn.citations or turn.hosted):
-                said[-1] = dataclasses.replace(
-                    said[-1], citations=turn.citations, hosted=turn.hosted
-                )
-            messages += said
-        return messages
+        dialect = self._pipeline.plugins.dialect
+        return [each for turn in self._turns() for each in turn.messages(dialect(turn.dialect))]
 
     @property
     def pending(self) -> list[ToolCall]:
@@ -147,8 +140,7 @@ class Chat(Generic[T]):
         revision, stored = self.store.load(self.id)
         turn = NextTurn(stored, self._window)
         origin = (self.id, revision, turn.continuation)
-        if isinstance(input, Resume):
-            _check_origin(input, origin)
+        earlier = _rounds_to_resume(input, origin) if isinstance(input, Resume) else ()
         options["continuation"] = turn.continuation
         run = Run(self._pipeline, self._service, deadline, input, options)
         try:
@@ -156,12 +148,17 @@ class Chat(Generic[T]):
         except BaseException as error:
             if isinstance(resume := vars(error).get("resume"), Resume):
                 vars(error)["resume"] = _ChatResume(
-                    resume.continuation, resume.results, resume.reply, origin
+                    resume.continuation,
+                    resume.results,
+                    resume.reply,
+                    origin,
+                    (*earlier, *run._rounds),
                 )
             raise
         deadline.raise_if_cancelled()
+        packed = turn.pack(reply, (*earlier, *run._rounds))
         try:
-            self.store.save(self.id, revision, turn.position, [turn.pack(reply)])
+            self.store.save(self.id, revision, turn.position, [packed])
         except StoreError as error:
             error.reply, error.partial_text = reply, reply.text
             raise
@@ -173,13 +170,15 @@ class _ChatResume(Resume):
     """It holds the history, so anywhere else it would bring back undone turns, or a stranger's."""
 
     origin: object = dataclasses.field(default=None, repr=False)
+    rounds: tuple[Reply[Any], ...] = dataclasses.field(default=(), repr=False)
 
 
-def _check_origin(resume: Resume, origin: object) -> None:
+def _rounds_to_resume(resume: Resume, origin: object) -> tuple[Reply[Any], ...]:
     if not isinstance(resume, _ChatResume):
         raise RequestError("A chat can resume only a turn of its own, and this is from a run")
     if resume.origin != origin:
         raise ConflictError("The conversation is not as it was when the resumed turn began")
+    return resume.rounds
 
 
 async def _off_loop(work: Callable[[], R]) -> R:

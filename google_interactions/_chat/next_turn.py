@@ -36,19 +36,25 @@ class NextTurn:
             last.dialect, instruction, tuple(steps), last.pending, last.held
         )
 
-    def pack(self, reply: Reply[Any]) -> bytes:
+    def pack(self, reply: Reply[Any], rounds: Sequence[Reply[Any]]) -> bytes:
+        """`reply` is the `rounds` as one, which has only the last one's citations."""
         before, after, paused = self.continuation, reply.continuation, self._paused
         instruction: str | int | None = after.system_instruction
         stored_already = before and before.system_instruction == instruction
         if instruction and stored_already and self._instruction_at < self.position:
             instruction = self._instruction_at
+        citations = {
+            len(each.continuation.steps) - self._earlier_steps: each.citations
+            for each in rounds
+            if each.citations and each.text
+        }
         return Turn(
             after.dialect,
             instruction,
             after.pending,
             after.held,
             Usage.sum([paused.usage, reply.usage]) if paused else reply.usage,
-            tuple(reply.citations),
+            {**paused.citations, **citations} if paused else citations,
             (*(paused.hosted if paused else ()), *reply.hosted),
             after.steps[self._earlier_steps :],
         ).pack(self.position)

@@ -9,13 +9,15 @@ The checksum vouches for the rest, so loading a long history parses none of its 
 
 import json
 import zlib
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
+from .._dialects.base import Dialect
 from .._errors import StoreError
 from .._json import encode_json
 from .._records.citations import Citation
+from .._records.messages import Message
 from .._records.parts import ToolCall
 from .._records.tools import HostedUse
 from .._records.usage import Usage
@@ -33,7 +35,8 @@ class Turn:
     pending: tuple[ToolCall, ...]
     held: tuple[str, ...]
     usage: Usage | None
-    citations: tuple[Citation, ...]
+    citations: Mapping[int, Sequence[Citation]]
+    """Each reply's, under the number of the turn's steps up to that reply's end."""
     hosted: tuple[HostedUse, ...]
     steps: Sequence[bytes]
 
@@ -47,7 +50,7 @@ class Turn:
             tuple(ToolCall(**call) for call in notes["pending"]),
             tuple(notes["held"]),
             Usage.sum(Usage(**usage) for usage in notes["usage"]),
-            tuple(Citation(**citation) for citation in notes["citations"]),
+            {end: [Citation(**each) for each in cited] for end, cited in notes["citations"]},
             tuple(HostedUse(**use) for use in notes["hosted"]),
             steps,
         )
@@ -63,15 +66,24 @@ class Turn:
                 requests,
                 "input_tokens output_tokens thought_tokens tool_use_tokens cached_tokens raw",
             ),
-            "citations": _pick(self.citations, "url title start end"),
+            "citations": [
+                (end, _pick(cited, "url title start end")) for end, cited in self.citations.items()
+            ],
             "hosted": _pick(self.hosted, "tool arguments result is_error"),
         }
         body = b"\n".join([encode_json(notes), *self.steps])
         return b"%b\n%b" % (_seal(body, position), body)
 
-    def parsed_steps(self) -> list[dict[str, Any]]:
-        steps: list[dict[str, Any]] = json.loads(b"[%b]" % b",".join(self.steps))
-        return steps
+    def messages(self, dialect: Dialect) -> list[Message]:
+        steps = json.loads(b"[%b]" % b",".join(self.steps))
+        said = dialect.transcript(steps)
+        for end, cited in self.citations.items():
+            so_far = said if end == len(steps) else dialect.transcript(steps[:end])
+            if so_far and so_far[-1].role == "assistant":
+                said[len(so_far) - 1] = replace(so_far[-1], citations=tuple(cited))
+        if self.hosted and said and said[-1].role == "assistant":
+            said[-1] = replace(said[-1], hosted=self.hosted)
+        return said
 
 
 def read_steps(stored: Sequence[bytes], start: int, stop: int) -> list[bytes]:

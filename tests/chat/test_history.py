@@ -5,8 +5,16 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from chatting import ASK, counted, texts
-from google_interactions import ConflictError, Media, MemoryStore, StoreError, ToolResult, Usage
-from google_interactions_testing import Call, Cite, Say
+from google_interactions import (
+    ConflictError,
+    Media,
+    MemoryStore,
+    ServerError,
+    StoreError,
+    ToolResult,
+    Usage,
+)
+from google_interactions_testing import Call, Cite, Fail, Say
 
 
 def test_messages_hold_text_files_and_sources(gemini, model):
@@ -24,14 +32,20 @@ def test_messages_hold_text_files_and_sources(gemini, model):
     assert list(answered.hosted) == reply.hosted != []
 
 
-def test_an_answer_keeps_its_sources_when_its_turn_goes_on(gemini, model):
-    cite = Cite("rains", "https://example.com/oslo")
-    gemini.script(Say("It rains.", citations=[cite], calls=[Call("ask")]), "Noted.")
-    chat = model.chat(tools=[ASK, "google_search"])
+def test_each_reply_of_a_turn_keeps_its_own_sources(gemini, model):
+    def citing(word, *calls):
+        return Say(f"It {word}.", citations=[Cite(word, "https://example.com/")], calls=calls)
+
+    gemini.script("Hello", citing("rains", Call("ask")), citing("snows", Call("pay")))
+    gemini.script(Call("pay"), Fail(500), citing("clears"))
+    chat = model.chat(tools=[ASK, counted([]), "google_search"])
+    chat.send("Hello")
     (call,) = chat.send("Weather?").tool_calls
-    cited = chat.messages[1].citations
-    chat.send([ToolResult(call.id, "Yes")])
-    assert [each.citations for each in chat.messages] == [(), cited, ()] and cited
+    with pytest.raises(ServerError) as caught:
+        chat.send([ToolResult(call.id, "Yes")])
+    chat.send(caught.value.resume)
+    spans = [[each.text[c.start : c.end] for c in each.citations] for each in chat.messages]
+    assert spans == [[], [], [], ["rains"], ["snows"], ["clears"]]
 
 
 def test_usage_sums_every_request_of_the_saved_turns(gemini, model):

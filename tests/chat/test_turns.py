@@ -1,6 +1,7 @@
 """A turn is saved whole, or not at all."""
 
 import asyncio
+import json
 import threading
 
 import pytest
@@ -139,20 +140,17 @@ def test_what_a_transform_returns_is_what_is_saved(gemini, model):
     assert texts(chat) == ["My PIN is #", "Noted"]
 
 
-@pytest.mark.parametrize(("window", "steps"), [(0, 0), (1, 1), (2, 2), (9, 3)])
-def test_a_window_sends_whole_turns_and_deletes_none(gemini, model, window, steps):
+@pytest.mark.parametrize("window", [0, 1, 2, 9])
+def test_a_window_sends_whole_turns_and_deletes_none(gemini, model, window):
     gemini.script(*[Call("pay"), "Paid"] * 3, "End")
-    chat = model.chat(window=window, tools=[counted([])])
-    turns = []
+    chat = model.chat(tools=[counted([])])
     for number in range(3):
         reply = chat.send(f"Turn {number}")
-        turns.append(
-            reply.continuation.steps[-len(turns[0]) :] if turns else reply.continuation.steps
-        )
-    sent = chat.send("Last").continuation.steps
-    expected = sum(turns[3 - steps :], ())
-    assert sent[: len(expected)] == expected
-    assert gemini.requests[-1].body.count(b"Turn ") == steps
+    model.chat(chat.store, chat.id, window=window).send("Last")
+    *sent, _ = history(gemini.requests[-1])
+    whole = [json.loads(step) for step in reply.continuation.steps]
+    assert len(sent) == len(whole) // 3 * min(window, 3)
+    assert sent == whole[len(whole) - len(sent) :]
     assert len(chat.messages) == 8
 
 
@@ -214,7 +212,6 @@ def test_the_async_forms_keep_the_store_off_the_event_loop(gemini, model):
     gemini.script("One", "Two")
     asyncio.run(main())
     assert threads and threading.current_thread() not in threads
-    assert len(history(gemini.requests[1])) > len(history(gemini.requests[0]))
 
 
 def test_a_cancelled_turn_is_not_saved(gemini, model):

@@ -44,7 +44,7 @@ def test_expiry_raises_the_revision_and_forgets_the_id(server):
             lasting.save("secret", stale, stale, [b"late"])
     lasting.save("other", 0, 0, [b"1"])
     assert server.zrange("google_interactions:chats:ids", 0, -1) == [b"other"]
-    assert not any(b"secret" in key + server.dump(key) for key in server.keys())
+    assert not any(b"secret" in key + server.dump(key) for key in server.scan_iter())
     lasting.save("secret", revision, 0, [b"new"])
     assert lasting.load("secret") == (3, [b"new"])
     assert lasting.ids() == ["other", "secret"]

@@ -184,9 +184,7 @@ def test_copying_the_file_loses_no_later_turn():
 
 
 def test_a_program_that_ends_leaves_one_file():
-    code = (
-        "from google_interactions_sqlite import *; SQLiteStore('chats.db').save('a', 0, 0, [b''])"
-    )
+    code = "from google_interactions_sqlite import *; SQLiteStore('chats.db').delete('a')"
     subprocess.run([sys.executable, "-c", code], check=True)
     assert os.listdir() == ["chats.db"]
 
