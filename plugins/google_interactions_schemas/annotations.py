@@ -41,7 +41,16 @@ from .fields import (
     bare,
     json_value,
 )
-from .members import Member, evaluate, has_members, members_of, qualifier, substitute, unsupported
+from .members import (
+    ROOT,
+    Member,
+    evaluate,
+    has_members,
+    members_of,
+    qualifier,
+    substitute,
+    unsupported,
+)
 from .unions import one_of
 
 
@@ -142,7 +151,7 @@ class Translator:
                 return named
         named = Named(annotation.__name__)
         self._named.append((annotation, named))
-        named.inner = make(annotation, annotation.__name__ if where == "output" else where)
+        named.inner = make(annotation, annotation.__name__ if where == ROOT else where)
         return named
 
     def _class(self, annotation: Any, where: str) -> Strict:

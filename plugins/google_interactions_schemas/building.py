@@ -14,6 +14,7 @@ from .annotations import Translator
 from .callables import Callee
 from .definitions import Definitions
 from .fields import Strict
+from .members import ROOT
 from .parameters import read_parameters
 
 _MAX_PROBLEMS = 10
@@ -24,7 +25,7 @@ def build(source: object) -> TypeSchema:
         if isinstance(source, Callee):
             field, description = read_parameters(source)
         else:
-            field, description = Translator().field(source, "output"), ""
+            field, description = Translator().field(source, ROOT), ""
         return TypeSchema(Definitions().document(field), partial(_load, field), description)
     except RecursionError:
         raise RequestError("A type is nested too deeply to describe, or has no end") from None

@@ -4,10 +4,12 @@ import dataclasses
 import inspect
 import sys
 from collections.abc import Iterator, Mapping
-from types import SimpleNamespace
 from typing import Annotated, Any, NamedTuple, TypeVar, get_args, get_origin, get_type_hints
 
 from google_interactions import RequestError
+
+ROOT = "output"
+"""Where a path starts, until a class gives it a better name."""
 
 
 class Member(NamedTuple):
@@ -28,7 +30,7 @@ def evaluate(
     annotation: object, module: dict[str, Any], local: Mapping[str, Any], where: str
 ) -> Any:
     """Evaluate one annotation alone: the others may name what only a type checker imports."""
-    holder = SimpleNamespace(__annotations__={"it": annotation})
+    holder = type("Holder", (), {"__annotations__": {"it": annotation}})  # `Final` needs a class.
     try:
         return get_type_hints(holder, module, dict(local), include_extras=True)["it"]
     except Exception as error:
@@ -46,7 +48,12 @@ def types_within(cls: type) -> dict[str, type]:
     return {base.__name__: base for base in bases} | nested
 
 
-def is_typed_dict(cls: object) -> bool:
+def type_parameters(*owners: object) -> dict[str, Any]:
+    """Return the `T` of `class Page[T]` or `def first[T]`, by name."""
+    return {each.__name__: each for one in owners for each in getattr(one, "__type_params__", ())}
+
+
+def _is_typed_dict(cls: object) -> bool:
     return isinstance(cls, type) and hasattr(cls, "__required_keys__")
 
 
@@ -54,7 +61,7 @@ def has_members(cls: object) -> bool:
     if not isinstance(cls, type):
         return False
     is_named_tuple = issubclass(cls, tuple) and hasattr(cls, "_fields")
-    return dataclasses.is_dataclass(cls) or is_typed_dict(cls) or is_named_tuple
+    return dataclasses.is_dataclass(cls) or _is_typed_dict(cls) or is_named_tuple
 
 
 def members_of(annotation: Any, where: str) -> Iterator[Member]:
@@ -67,21 +74,22 @@ def members_of(annotation: Any, where: str) -> Iterator[Member]:
         if owner is None:
             return Any
         module = getattr(sys.modules.get(owner.__module__), "__dict__", {})
-        local = {each.__name__: each for each in getattr(owner, "__type_params__", ())}
-        written = inspect.get_annotations(owner)[name]
-        found = evaluate(written, module, types_within(owner) | local, f"{where}.{name}")
-        found = found.type if isinstance(found, dataclasses.InitVar) else found
         # A TypedDict copies its bases' annotations, and does not say whose each one is.
-        owners = reversed(arguments) if is_typed_dict(cls) else [owner]
+        owners = list(reversed(arguments)) if _is_typed_dict(cls) else [owner]
+        local = types_within(owner) | type_parameters(*owners)
+        found = evaluate(inspect.get_annotations(owner)[name], module, local, f"{where}.{name}")
+        found = found.type if isinstance(found, dataclasses.InitVar) else found
         return substitute(found, {k: v for c in owners for k, v in arguments.get(c, {}).items()})
 
-    if is_typed_dict(cls):
+    if _is_typed_dict(cls):
         for name in cls.__annotations__:
             found = hint(name)
             yield Member(name, found, _is_required(found, name in cls.__required_keys__))
         return
     parameters = inspect.signature(cls).parameters
     declared = getattr(cls, "__dataclass_fields__", {})
+    if strays := parameters.keys() - (declared or parameters):
+        raise unsupported(f"{where}.{min(strays)}", "__init__ takes it, but it is not a field")
     for name in filter(parameters.__contains__, declared or parameters):
         default = parameters[name].default
         description = declared[name].metadata.get("description") if declared else None

@@ -11,7 +11,7 @@ from .annotations import Translator
 from .callables import Callee
 from .docstrings import split_docstring
 from .fields import Strict
-from .members import Member, evaluate, members_of, types_within, unsupported
+from .members import Member, evaluate, members_of, type_parameters, types_within, unsupported
 
 
 def read_parameters(callee: Callee) -> tuple[Strict, str]:
@@ -32,7 +32,8 @@ def _members(callee: Callee, name: str) -> Iterator[Member]:
         raise RequestError(f"The arguments bound to tool {name} do not fit it: {error}") from None
     takes_any = any(each.kind is Parameter.VAR_KEYWORD for each in signature.parameters.values())
     module = getattr(inspect.unwrap(callee.function), "__globals__", {})
-    local = (types_within(callee.owner) if callee.owner else {}) | callee.enclosed_types()
+    local = types_within(callee.owner) if callee.owner else {}
+    local |= callee.enclosed_types() | type_parameters(callee.owner, callee.function)
 
     for each in signature.parameters.values():
         where = f"{name}.{each.name}"

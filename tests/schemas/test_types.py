@@ -4,6 +4,7 @@ import collections.abc as abc
 import datetime as dt
 import enum
 import json
+import sys
 from dataclasses import KW_ONLY, InitVar, dataclass, field, make_dataclass
 from decimal import Decimal
 from pathlib import Path
@@ -11,6 +12,7 @@ from typing import (
     Annotated,
     Any,
     ClassVar,
+    Final,
     Generic,
     Literal,
     NamedTuple,
@@ -321,8 +323,8 @@ def test_options_that_look_alike_are_not_tried_exponentially_often(leaf):
 def test_a_class_can_refuse_a_value_itself():
     @dataclass
     class Span:
-        start: int
-        length: InitVar[int]
+        start: "Final[int]"
+        length: "InitVar[int]"
 
         def __post_init__(self, length):
             if length < 0:
@@ -372,6 +374,27 @@ def test_an_unsupported_annotation_is_an_error_that_names_the_field(annotation):
     inner = make_dataclass("Inner", [("fine", int), ("odd", annotation)])
     with pytest.raises(RequestError, match=r"Outer\.rows\[\]\.odd"):
         schema_for(make_dataclass("Outer", [("rows", list[inner])]))
+
+
+def test_an_init_that_takes_other_names_than_the_fields_is_refused():
+    @dataclass
+    class Heat:
+        kelvin: float
+
+        def __init__(self, celsius):
+            self.kelvin = celsius + 273.15
+
+    with pytest.raises(RequestError, match=r"Heat\.celsius"):
+        schema_for(Heat)
+
+
+@pytest.mark.skipif(sys.version_info < (3, 12), reason="The syntax is new in Python 3.12")
+def test_type_parameters_in_postponed_annotations():
+    module = {"__name__": __name__, "TypedDict": TypedDict}
+    source = "class Of[U](TypedDict): it: 'U'\nclass Int(Of[int]): ...\ndef f[U: int](it: 'U'): ..."
+    exec(source, module)
+    for name in ("Int", "f"):
+        assert schema_for(module[name]).json_schema["properties"] == {"it": {"type": "integer"}}
 
 
 @dataclass
