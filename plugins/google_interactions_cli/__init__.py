@@ -1,6 +1,6 @@
 """The `google-interactions` command.
 
-It builds on the plugins batch, bindings, celery, cost, profiles, ratelimit, sqlite and testing.
+It builds on the plugins batch, bindings, cost, profiles, ratelimit, sqlite and testing.
 """
 
 import sys

@@ -1,1 +1,8 @@
-"""Scenarios that validate the client against the service."""
+"""Scenarios that check the client against the service: `python -m google_interactions_matrix`.
+
+It builds on the plugins bindings and profiles.
+"""
+
+from .command import main
+
+__all__ = ["main"]

@@ -1,0 +1,9 @@
+"""Every scenario, by name, in the order in which they run."""
+
+from . import conversations, functions, guards, hosted, media, replies, typed_output
+
+SCENARIOS = {
+    name: scenario
+    for topic in (replies, conversations, functions, typed_output, media, hosted, guards)
+    for name, scenario in topic.SCENARIOS.items()
+}

@@ -1,0 +1,52 @@
+"""What must be refused: by the client before it sends, or by the service."""
+
+from typing import Any
+
+from google_interactions import APIError, AuthenticationError, CapabilityError, RequestError
+
+from ..trial import Failed, Trial, both_modes, expect, expect_error, once, variants
+from .functions import temperature
+
+
+def refuses_state(trial: Trial, field: dict[str, Any]) -> None:
+    expect_error(RequestError, lambda: trial.model.generate("Hello", **field))
+    expect_error(RequestError, lambda: trial.model.generate("Hello", extra=field))
+
+
+def capability_gate(trial: Trial) -> None:
+    model = trial.client.model(trial.model.name, profile={"function_calling": False})
+    expect_error(CapabilityError, lambda: model.generate("Hello", tools=[temperature]))
+
+
+def unanswered_call(trial: Trial) -> None:
+    first = trial.model.generate("How warm is Oslo?", tools=[temperature], tool_choice="required")
+    expect(first.tool_calls, "The model called nothing")
+    history = first.continuation
+    expect_error(RequestError, lambda: trial.model.generate("Never mind.", continuation=history))
+
+
+def bad_key(trial: Trial) -> None:
+    model = trial.client.with_options(api_key="not-a-real-key").model(trial.model.name)
+    expect_error(AuthenticationError, lambda: model.generate("Hello"))
+
+
+def unknown_model(trial: Trial, stream: bool) -> None:
+    try:
+        trial.client.model("no-such-model").generate("Hello", stream=stream)
+    except APIError as error:
+        if error.status_code != 404:
+            raise
+    else:
+        raise Failed("It answered")
+
+
+SCENARIOS = {
+    **variants(
+        refuses_state,
+        store={"store": True},
+        previous_interaction_id={"previous_interaction_id": "earlier"},
+        background={"background": True},
+    ),
+    **once(capability_gate, unanswered_call, bad_key),
+    **both_modes(unknown_model),
+}

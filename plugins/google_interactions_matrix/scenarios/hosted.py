@@ -1,0 +1,46 @@
+"""The tools that Google runs, and the replay of their steps."""
+
+from typing import Any
+
+from google_interactions import HostedUse, Reply
+
+from ..trial import Trial, both_modes, expect, expect_answer, follow_up, once
+
+
+def _uses(reply: Reply[Any], tool: str) -> list[HostedUse]:
+    uses = [use for use in reply.hosted if use.tool == tool]
+    expect(uses, f"The reply shows no use of {tool}")
+    return uses
+
+
+def _expect_citations(reply: Reply[Any]) -> None:
+    spans = [reply.text[cited.start : cited.end] for cited in reply.citations if cited.url]
+    expect(any(spans), "No passage has a source")
+
+
+def search_and_replay(trial: Trial, stream: bool) -> None:
+    options: dict[str, Any] = {"tools": ["google_search"], "stream": stream}
+    first = trial.model.generate("Search the web for today's weather in Tromsø.", **options)
+    expect_answer(first, "Tromsø")
+    uses = _uses(first, "google_search")
+    expect(any(use.arguments["queries"] for use in uses), "The search has no query")
+    _expect_citations(first)
+    expect_answer(follow_up(trial, first, "Which country is that in?", **options), "Norway")
+
+
+def url_context(trial: Trial, stream: bool) -> None:
+    prompt = "Read https://www.rfc-editor.org/rfc/rfc2606.txt and give its title."
+    reply = trial.model.generate(prompt, tools=["url_context"], stream=stream)
+    pages = [page for use in _uses(reply, "url_context") for page in use.result]
+    expect(any(page["status"] == "success" for page in pages), f"No page was read: {pages}")
+    expect_answer(reply, "Reserved Top Level DNS Names")
+    _expect_citations(reply)
+
+
+def code_execution(trial: Trial) -> None:
+    reply = trial.model.generate("Run code to print 3 ** 40.", tools=["code_execution"])
+    outputs = [str(use.result) for use in _uses(reply, "code_execution")]
+    expect(any(str(3**40) in output for output in outputs), f"The code printed {outputs}")
+
+
+SCENARIOS = {**both_modes(search_and_replay), **both_modes(url_context), **once(code_execution)}

@@ -1,0 +1,123 @@
+"""What a scenario works with, and how it gives a verdict."""
+
+import json
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+from google_interactions import (
+    AuditError,
+    Client,
+    InteractionsError,
+    Model,
+    Reply,
+    WireRequest,
+    hookimpl,
+)
+
+# Spelled out again on purpose: a check that shared the core's list would share its mistakes.
+_STATEFUL_FIELDS = frozenset(
+    ["previous_interaction_id", "background", "agent", "agent_config"]
+    + ["environment", "webhook_config"]
+)
+
+
+class Failed(Exception):
+    """The client or the service did not do what the scenario expects."""
+
+
+class Inconclusive(Exception):
+    """The model, as it may, did not do the thing that the scenario looks at."""
+
+
+class Witness:
+    """A plugin that checks every request just before it goes, and keeps what was sent and spent."""
+
+    def __init__(self) -> None:
+        self.bodies: list[dict[str, Any]] = []
+        self.tokens = 0
+        self.violation: str | None = None
+
+    @hookimpl(trylast=True)
+    def exchange_starting(self, wire: WireRequest) -> None:
+        body = json.loads(wire.body)
+        if body.get("store") is not False:
+            self.violation = "A request lacks store: false"
+        elif fields := _STATEFUL_FIELDS.intersection(body):
+            self.violation = f"A request has the stateful field {min(fields)}"
+        if self.violation:
+            raise AuditError(self.violation)
+        self.bodies.append(body)
+
+    @hookimpl
+    def exchange_finished(self, reply: Reply[Any] | None) -> None:
+        if reply and reply.usage:
+            self.tokens += reply.usage.total_tokens
+
+
+@dataclass(frozen=True)
+class Trial:
+    """One run of one scenario on one version of the API."""
+
+    client: Client
+    model: Model
+    witness: Witness
+
+    @property
+    def sent(self) -> dict[str, Any]:
+        """The body of the latest request."""
+        return self.witness.bodies[-1]
+
+
+Scenario = Callable[[Trial], None]
+
+
+def variants(scenario: Callable[..., None], **cases: object) -> dict[str, Scenario]:
+    """Return a scenario for each case, whose value becomes the second argument."""
+    return {
+        f"{scenario.__name__}/{name}": partial(_with_case, scenario, case)
+        for name, case in cases.items()
+    }
+
+
+def both_modes(scenario: Callable[[Trial, bool], None]) -> dict[str, Scenario]:
+    return variants(scenario, unstreamed=False, streamed=True)
+
+
+def once(*scenarios: Scenario) -> dict[str, Scenario]:
+    return {scenario.__name__: scenario for scenario in scenarios}
+
+
+def _with_case(scenario: Callable[..., None], case: object, trial: Trial) -> None:
+    scenario(trial, case)
+
+
+def expect(holds: object, otherwise: str) -> None:
+    if not holds:
+        raise Failed(otherwise)
+
+
+def expect_answer(reply: Reply[Any], *words: str) -> None:
+    """The reply is whole, and holds each of these words."""
+    expect(reply.status == "completed", f"The status is {reply.status}")
+    for word in words:
+        found = re.search(rf"(?<![a-z0-9]){re.escape(word)}", reply.text, re.IGNORECASE)
+        expect(found, f"No {word!r} in {reply.text[:80]!r}")
+
+
+def expect_error(kind: type[InteractionsError], call: Callable[[], object]) -> None:
+    try:
+        call()
+    except kind:
+        return
+    raise Failed(f"No {kind.__name__} was raised")
+
+
+def follow_up(trial: Trial, reply: Reply[Any], input: Any, **options: Any) -> Reply[Any]:
+    """Answer the latest reply, and check that its input and its steps went first, unchanged."""
+    prefix = [*trial.sent["input"], *reply.steps]
+    second: Reply[Any] = trial.model.generate(input, continuation=reply.continuation, **options)
+    expect(trial.sent["input"][: len(prefix)] == prefix, "The history was not replayed exactly")
+    return second

@@ -1,0 +1,166 @@
+"""The scenarios against scripted replies. That shows that they run and can fail, and no more."""
+
+import re
+import subprocess
+import sys
+
+import pytest
+
+from google_interactions import AuditError, WireRequest
+from google_interactions_matrix import main
+from google_interactions_matrix.scenarios import SCENARIOS
+from google_interactions_matrix.trial import Witness
+from google_interactions_testing import Call, Cite, Fail, HangUp, Say
+
+OSLO, LIMA = (Call("temperature", {"city": city}) for city in ("Oslo", "Lima"))
+BOX = Call("open_box")
+THOUGHT = Say("112", thoughts=["Adding."])
+TITLE = "Reserved Top Level DNS Names"
+CAPITALS = '[{"city": "Oslo", "continent": "Europe"}, {"city": "Lima", "continent": "America"}]'
+COUNTS = {"total_input_tokens": 5, "total_output_tokens": 2, "total_thought_tokens": 3}
+
+
+def hosted(tool, arguments, result):
+    return [
+        {"type": f"{tool}_call", "id": "use", "arguments": arguments},
+        {"type": f"{tool}_result", "call_id": "use", "result": result},
+    ]
+
+
+def searched(**changes):
+    found = {"searches": ["weather"], "citations": [Cite("is cold", "https://example.com")]}
+    return Say("Tromsø is cold.", **found | changes)
+
+
+def read(status="success", cited=True):
+    page = {"url": "https://example.com", "status": status}
+    steps = hosted("url_context", {"urls": [page["url"]]}, [page])
+    return Say(TITLE, steps=steps, citations=[Cite(TITLE, page["url"])] if cited else [])
+
+
+def ran(output):
+    return Say("Done.", steps=hosted("code_execution", {"code": "print(3**40)"}, output))
+
+
+# For each scenario, or each family of them: the right replies, then wrong ones.
+SCRIPTS = {
+    "reply": (["Oslo"], ["Bergen"], [Say("Oslo", status="incomplete")]),
+    "token_limit": ([Say("Tides", status="incomplete")], ["Tides."]),
+    "live_text": (["Blåbærsyltetøy 🫐 på skiva"], ["BlÃ¥bÃ¦r"]),
+    "stop_sequence": (["alpha beta "], ["alpha beta gamma delta"], [""]),
+    "sampling": (["Oslo"], [Fail(400)]),
+    "thinking_level": (["Oslo"], [Fail(400)]),
+    "summaries_auto": ([THOUGHT], [Say("7", thoughts=["Guessing."])]),
+    "summaries_none": (["112"], [THOUGHT]),
+    "usage_arithmetic": (
+        [Say("112", usage=COUNTS | {"total_tokens": 10})],
+        [Say("112", usage=COUNTS | {"total_tokens": 7})],
+        [Say("112", usage={})],
+    ),
+    "yaml_binding_with_agenerate": (["Oslo. PLUM"], ["Oslo."]),
+    "two_turns": (["OK PLUM", "4817 PLUM"], ["OK PLUM", "4817"], ["OK PLUM", "No idea. PLUM"]),
+    "save_and_reload": (["OK", "4817"], ["OK", "No idea."]),
+    "summary_replay": ([THOUGHT, "224"], [THOUGHT, Fail(400)]),
+    "tool_choice": ([OSLO], ["Warm."], [LIMA]),
+    "tool_choice/none": (["I cannot tell."], [OSLO]),
+    "tool_choice/named": ([Call("humidity", {"city": "Oslo"})], [OSLO]),
+    "tool_loop": ([OSLO, "17 degrees"], ["Warm."]),
+    "parallel_calls": ([Say(calls=[OSLO, LIMA]), "17, 23"], [Say(calls=[OSLO, LIMA]), "17"]),
+    "function_result": ([BOX, "481"], [BOX, "Nothing."], ["481"]),
+    "function_result/image": ([BOX, "Red"], [BOX, "Coloured blue"]),
+    "typed_output": ([CAPITALS], ["[]"], ["Oslo and Lima"]),
+    "json_schema_output": (['{"sum": 42}'], ['{"sum": "42"}']),
+    "typed_output_after_a_tool": ([OSLO, '{"celsius": 17}'], ['{"celsius": 5}']),
+    "inline_image": (["Red"], ["Blue"]),
+    "image_by_uri": (["Scones"], ["I see no image."]),
+    "search_and_replay": (
+        [searched(), "Norway"],
+        [searched(), Fail(400)],
+        [searched(searches=[]), "Norway"],
+        [searched(citations=[]), "Norway"],
+    ),
+    "url_context": ([read()], [read("error")], [read(cited=False)], [TITLE]),
+    "code_execution": ([ran(f"{3**40}\n")], [ran("Traceback")], [str(3**40)]),
+    "refuses_state": ([],),
+    "capability_gate": ([],),
+    "unanswered_call": ([OSLO], ["Warm."]),
+    "bad_key": ([Fail(401)], ["Hello."], [Fail(400)]),
+    "unknown_model": ([Fail(404)], ["Hello."], [Fail(400)]),
+}
+
+
+def scripts(name):
+    return SCRIPTS.get(name) or SCRIPTS[name.partition("/")[0]]
+
+
+def verdicts(output):
+    return re.findall(r"^(\S+) +(v1\w*) +(pass|FAIL|inconclusive)", output, re.MULTILINE)
+
+
+def test_every_scenario_passes_on_right_replies_on_both_versions(gemini, capsys):
+    gemini.script(*(reply for name in SCENARIOS for reply in scripts(name)[0] * 2))
+    status = main([])
+    output = capsys.readouterr().out
+    assert verdicts(output) == [(name, v, "pass") for name in SCENARIOS for v in ("v1beta", "v1")]
+    assert (status, len(SCENARIOS) >= 30) == (0, True)
+    paths = [request.path for request in gemini.requests]
+    assert paths.count("/v1/interactions") == paths.count("/v1beta/interactions") == len(paths) / 2
+    assert f"{len(paths)} requests, each checked" in output
+
+
+@pytest.mark.parametrize(
+    ("name", "replies"), [(name, wrong) for name in SCENARIOS for wrong in scripts(name)[1:]]
+)
+def test_a_scenario_fails_on_wrong_replies(gemini, capsys, name, replies):
+    gemini.script(*replies)
+    assert main([name, "--api-version", "v1"]) == 1
+    assert verdicts(capsys.readouterr().out) == [(name, "v1", "FAIL")]
+
+
+@pytest.mark.parametrize(
+    ("name", "reply"),
+    [("summaries_auto", "112"), ("summary_replay", "112"), ("parallel_calls", OSLO)],
+)
+def test_what_the_model_may_leave_out_is_inconclusive_rather_than_a_pass(
+    gemini, capsys, name, reply
+):
+    gemini.default = reply
+    assert main([name]) == 0
+    assert "0 passed, 0 failed, 4 inconclusive" in capsys.readouterr().out
+
+
+def test_tokens_are_added_up_and_the_services_words_are_escaped(gemini, capsys):
+    gemini.script(Say("Oslo", usage={"total_input_tokens": 1200}), Say("No", usage=COUNTS))
+    gemini.default = Fail(400, "\x1b[2J")
+    main(["reply"])
+    output = capsys.readouterr().out
+    assert "spent 1,210 tokens" in output
+    assert r"\x1b[2J" in output
+
+
+@pytest.mark.parametrize("failure", [Fail(401), Fail(429, code="quota_exceeded"), HangUp()])
+def test_a_bad_key_a_spent_quota_or_no_service_stops_the_run(gemini, capsys, monkeypatch, failure):
+    monkeypatch.setattr("google_interactions.Deadline.sleep", lambda self, seconds: None)
+    gemini.default = failure
+    assert main([]) == 1
+    assert f"1 failed, 0 inconclusive, {2 * len(SCENARIOS) - 1} not run" in capsys.readouterr().out
+
+
+def test_a_quota_that_one_scenario_lacks_does_not_stop_the_rest(gemini, capsys):
+    gemini.script("Oslo", Fail(429, code="quota_exceeded"), "Oslo", "Oslo")
+    assert main(["reply"]) == 1
+    assert "3 passed, 1 failed" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize("body", [b"{}", b'{"store": 0}', b'{"store": false, "background": false}'])
+def test_the_witness_stops_a_request_that_is_not_stateless(body):
+    with pytest.raises(AuditError):
+        Witness().exchange_starting(WireRequest("google_interactions", "unused", body))
+
+
+def test_without_a_key_it_says_what_to_set():
+    command = [sys.executable, "-m", "google_interactions_matrix"]
+    result = subprocess.run(command, capture_output=True, text=True)
+    [line] = result.stderr.splitlines()
+    assert (result.returncode, result.stdout) == (2, "")
+    assert "GOOGLE_API_KEY" in line
