@@ -34,7 +34,7 @@ class Plan:
 
 
 class Batch:
-    """Sends each row's `prompt`, or else `template` with the row's `{column}`s filled in.
+    """Sends each row's `prompt`, or else `template` with each `{column}` filled in.
 
     `attach` names the columns that hold files or URLs. The files lie in `attach_from`, which by
     default is the input file's folder, or else the current one. `options` are each call's.
@@ -60,6 +60,8 @@ class Batch:
         self._model, self._layout = model, Layout(template, attach, attach_from)
         self._options = given
         self._tier = effective.get("service_tier")
+        # Asked with or without a cap: a missing extra must show before a reply is paid for.
+        self._priced = is_priced(model.name, self._tier)
         definition_hash = model.prepare("?", **self._options).definition_hash
         instruction = effective.get("system_instruction")
         self.settings: Mapping[str, str | None] = {
@@ -122,7 +124,7 @@ class Batch:
     ) -> Iterator[tuple[Directory, Backlog]]:
         if limit is not None:
             _check_count("limit", limit)
-        if cap is not None and not is_priced(self._model.name, self._tier):
+        if cap is not None and not self._priced:
             name = self._model.name + (f" on the {self._tier} tier" if self._tier else "")
             raise RequestError(f"The price of {name} is unknown, so a spending cap cannot be kept")
         directory = Directory(path, self.settings)

@@ -1,7 +1,7 @@
 """CSV as spreadsheets save it. The columns that are needed tell the header and the delimiter."""
 
 import csv
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain, islice, zip_longest
 
@@ -18,10 +18,16 @@ _MAX_CELL = 100_000_000  # The size of the largest request.
 @dataclass(frozen=True)
 class _Header:
     index: int
+    end: int
+    """The index of the line below it. A name may hold a line break."""
     names: list[str]
     delimiter: str
     spaced: bool
     """Whether a space follows each delimiter, as in a table typed by hand."""
+
+    @property
+    def width(self) -> int:
+        return sum(map(bool, self.names))
 
 
 def read_table(
@@ -32,12 +38,12 @@ def read_table(
     top = list(islice(lines, _HEADER_LINES))
     header = _find_header(top, start, columns)
     reader = csv.reader(
-        chain(top[header.index + 1 :], lines),
+        chain(top[header.end :], lines),
         delimiter=header.delimiter,
         skipinitialspace=header.spaced,
         strict=True,
     )
-    number = below = start + header.index + 1
+    number = below = start + header.end
     try:
         for cells in reader:
             if any(map(str.strip, cells)):
@@ -58,30 +64,43 @@ def _find_header(top: list[str], start: int, columns: Sequence[str]) -> _Header:
             f"{_HEADER_LINES} lines, which start with {top[0].strip()!r:.200}. For other columns "
             "than 'prompt', use a template"
         )
-    header, named = found[0], [name for name in found[0].names if name]
-    if len(named) == 1 and (wider := [each for each in found if sum(map(bool, each.names)) > 1]):
+    header = found[0]
+    if rival := _rival(header, found, top):
         raise RequestError(
-            f"line {start + header.index}: Either this or line {start + wider[0].index} could be "
-            "the header. Remove the title above the header, or add an 'id' column"
+            f"line {start + header.index}: Either this or line {start + rival.index} could be the "
+            f"header, which needs the columns {list(columns)}. Remove any title above it"
         )
-    if len(set(named)) < len(named):
+    if len(set(filter(None, header.names))) < header.width:
         raise RequestError(f"line {start + header.index}: The header names a column twice")
     return header
 
 
-def _readings(top: Iterable[str]) -> Iterator[_Header]:
+def _rival(header: _Header, found: list[_Header], top: list[str]) -> _Header | None:
+    """A title, or a row of data, may happen to hold the names that are looked for."""
+    if header.width == 1:
+        return next((other for other in found if other.width > 1), None)
+    above = (_reading(top, index, header.delimiter) for index in range(header.index))
+    return next((other for other in above if other.width >= header.width), None)
+
+
+def _readings(top: list[str]) -> Iterator[_Header]:
     """Yield each line as a header, with each delimiter: first that which gives most columns."""
-    for index, line in enumerate(top):
-        readings = []
-        for delimiter in _NO_DELIMITER + _DELIMITERS:
-            cells = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))
-            spaced = line.count(delimiter + " ") >= len(cells) - 1 > 0
-            readings.append(_Header(index, [name.strip() for name in cells], delimiter, spaced))
+    for index in range(len(top)):
+        readings = [_reading(top, index, each) for each in _NO_DELIMITER + _DELIMITERS]
         yield from sorted(readings, key=lambda header: -len(header.names))
 
 
+def _reading(top: list[str], index: int, delimiter: str) -> _Header:
+    reader = csv.reader(top[index:], delimiter=delimiter, skipinitialspace=True)
+    names = [name.strip() for name in next(reader)]
+    spaced = top[index].count(delimiter + " ") >= len(names) - 1 > 0
+    while names and not names[-1]:  # Text under one of these has spilled out of its cell.
+        names.pop()
+    return _Header(index, index + reader.line_num, names, delimiter, spaced)
+
+
 def _row(names: list[str], cells: list[str]) -> Row:
-    if len(names) > 1 and [cell.strip() for cell in cells] == names:
+    if len(names) > 1 and [cell.strip() for cell in cells[: len(names)]] == names:
         raise RequestError("The header is repeated")
     if any(map(str.strip, cells[len(names) :])):
         raise RequestError(

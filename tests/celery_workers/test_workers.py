@@ -5,7 +5,7 @@ import subprocess
 import sys
 import threading
 from base64 import b64decode
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 import pytest
@@ -24,10 +24,10 @@ def rows(count, file=None):
 
 
 @contextmanager
-def worker(broker, service, key, folder):
+def worker(broker, service, key, folder, pool):
     log = folder / f"{key}.log"
     command = [sys.executable, "-m", "celery", "-A", "celery_jobs:app", "worker", "-l", "info"]
-    command += ["-c", "2", "-n", key[:6], "--without-mingle", "--without-gossip"]
+    command += ["-P", pool, "-c", "2", "-n", key[:6], "--without-mingle", "--without-gossip"]
     settings = {"WORKER_BROKER": broker, "GOOGLE_API_KEY": key, "no_proxy": "127.0.0.1"}
     with log.open("wb") as output:
         process = subprocess.Popen(
@@ -54,7 +54,7 @@ def cluster(tmp_path_factory):
     with (
         redis_server() as broker,
         Emulator() as service,
-        worker(broker, service, "steady-secret", folder),
+        worker(broker, service, "steady-secret", folder, "prefork"),
     ):
         yield broker, service, folder
 
@@ -88,7 +88,7 @@ def test_every_row_appears_once_though_a_worker_is_killed(broker, service, tmp_p
             killed.set()
 
     service.default = answer
-    with worker(broker, service, "doomed-secret", tmp_path) as doomed:
+    with worker(broker, service, "doomed-secret", tmp_path, "threads") as doomed:
         summary = celery_jobs.build(broker)[1].run(rows(60), tmp_path / "out", on_progress=kill)
     assert killed.is_set() and summary.ok
     assert answers(tmp_path / "out") == echoes(60)
@@ -135,6 +135,22 @@ def test_a_worker_with_other_code_stops_the_run(broker, service, tmp_path, chang
     summary = celery_jobs.build(broker, **change)[1].run(rows(9), tmp_path)
     assert message in summary.stopped
     assert (summary.remaining, len(service.requests)) == (9, 0)
+
+
+def test_a_row_that_kills_its_workers_fails_alone(broker, service, tmp_path):
+    poison = {"id": "bad", "prompt": "poison", "file": None}
+    summary = celery_jobs.build(broker)[1].run([poison, *rows(2)], tmp_path)
+    assert (summary.stopped, answers(tmp_path)) == (None, echoes(2))
+    assert "3 workers were lost" in lines(tmp_path / "failures.jsonl")[0]["reason"]
+
+
+def test_when_redis_goes_away_the_run_stops(gemini, tmp_path):
+    with ExitStack() as server:
+        _, batch = celery_jobs.build(server.enter_context(redis_server()))
+        summary = batch.run(
+            rows(1), tmp_path, on_progress=lambda now: now.seconds > 0.3 and server.close()
+        )
+    assert "Error" in summary.stopped and summary.remaining == 1
 
 
 def test_without_workers_the_run_stops(broker, tmp_path):
