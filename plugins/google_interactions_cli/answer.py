@@ -7,7 +7,7 @@ from typing import Any
 
 import click
 
-from google_interactions import OutputError, Reply, Stream, TextDelta, ThoughtDelta, Usage
+from google_interactions import InteractionsError, Reply, Stream, TextDelta, ThoughtDelta, Usage
 
 from .terminal import TRUNCATED, note, one_line, write
 
@@ -34,8 +34,9 @@ def show_answer(stream: Stream[Any], structured: bool, footnotes: bool = False) 
         if not live:
             last = (reply.output_json or "") if structured else reply.footnoted()
             write(last)
-    except OutputError as error:
-        note(error.text)  # It was paid for, but must not pass for the JSON that was asked for.
+    except InteractionsError as error:
+        if not live and error.partial_text:  # It was paid for, but must not pass for the answer.
+            note(error.partial_text)
         raise
     finally:
         if not last.endswith("\n"):

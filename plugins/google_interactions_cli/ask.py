@@ -7,7 +7,7 @@ from typing import Any
 
 import click
 
-from google_interactions import Media, OutputError, Reply
+from google_interactions import InteractionsError, Media, OutputError, Reply
 from google_interactions_cost import price
 
 from .answer import describe_tokens, require_whole, save_media, show_answer
@@ -54,10 +54,10 @@ def ask(
             write(json.dumps(_as_data(reply)) + "\n")
         else:
             reply = show_answer(model.stream(parts), structured, footnotes)
-    except OutputError as error:
-        if as_json:
-            note(error.text)
-        if error.reply:
+    except InteractionsError as error:
+        if as_json and error.partial_text:
+            note(error.partial_text)
+        if isinstance(error, OutputError) and error.reply:
             require_whole(error.reply)
         raise
     if usage:
@@ -67,7 +67,7 @@ def ask(
 
 
 def _piped_text() -> str:
-    if sys.stdin is None or sys.stdin.isatty():
+    if sys.stdin.isatty():
         return ""
     data = sys.stdin.buffer.read(_MAX_INPUT_BYTES + 1)
     if len(data) > _MAX_INPUT_BYTES:

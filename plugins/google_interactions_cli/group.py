@@ -61,6 +61,9 @@ def cli() -> None:
 
 
 def run() -> None:
+    # Python has None for a stream that the shell closed.
+    sys.stdin = sys.stdin or io.TextIOWrapper(io.BytesIO())
+    sys.stdout, sys.stderr = sys.stdout or io.StringIO(), sys.stderr or io.StringIO()
     if isinstance(sys.stdout, io.TextIOWrapper):  # Its encoding may lack what a model writes.
         sys.stdout.reconfigure(errors="backslashreplace")
     cli(prog_name="google-interactions")

@@ -21,7 +21,7 @@ class Result:
 
 
 def run_scenario(scenario: Scenario, model: str, base_url: str, reached: bool) -> Result:
-    """`reached` says that the service has answered before, so a refusal may be of this case alone."""
+    """Once the service has been `reached`, a refusal may concern this scenario alone."""
     witness = Witness()
     verdict: Literal["pass", "FAIL", "inconclusive"] = "pass"
     reason, hopeless = "", False

@@ -124,6 +124,7 @@ def test_an_answer_that_fits_the_schema_is_written(gemini, encoding):
     [
         (Say('{"name": "Augusta"}'), 1, "at $.name"),
         (Say('{"name": "Augusta', status="incomplete"), 3, "cut short"),
+        (Say('{"name": "Augusta', then=Fail(400, "Stopped")), 1, "Stopped"),
     ],
 )
 def test_an_answer_that_does_not_fit_goes_to_standard_error(gemini, mode, say, status, cause):

@@ -37,6 +37,12 @@ def test_an_encoding_that_lacks_a_character_loses_no_answer(gemini, monkeypatch)
         assert process.communicate() == (b"\xe9 \\u2603\n", b"")
 
 
+def test_closed_streams_cause_no_traceback(gemini):
+    command = [*COMMAND, "chat", "--storage", "sqlite:///:memory:"]
+    result = subprocess.run(["sh", "-c", '"$@" <&- >&-', "sh", *command], stderr=subprocess.PIPE)
+    assert result.returncode == 0, result.stderr
+
+
 def test_emulate_serves_until_ctrl_c():
     with started("emulate", "--say", "First.", "--say", "Later.") as process:
         url, key = (process.stdout.readline().decode().strip().split("=")[1] for _ in range(2))
