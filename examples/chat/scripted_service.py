@@ -1,0 +1,39 @@
+"""Stands in for Google, so that the chat runs without a key. Its answers are scripted."""
+
+import threading
+
+from google_interactions_testing import Call, Cite, Emulator, Received, Say
+
+SKY = Say(
+    "Air molecules scatter short, blue wavelengths of sunlight far more than long, red ones, so "
+    "blue light reaches you from every direction. At sunset the light crosses much more air, and "
+    "mostly reds and oranges are left.",
+    searches=["why is the sky blue", "why are sunsets red"],
+    citations=[
+        Cite(
+            "every direction.",
+            "https://en.wikipedia.org/wiki/Rayleigh_scattering",
+            "Rayleigh scattering",
+        ),
+        Cite("are left.", "https://en.wikipedia.org/wiki/Sunset", "Sunset"),
+    ],
+    pace=0.02,
+)
+
+
+def answer(request: Received) -> Say | Call:
+    last = request.json["input"][-1]
+    if last["type"] == "function_result":
+        return Say(f"In Tokyo it is {last['result'][0]['text']}.", pace=0.02)
+    question = last["content"][0]["text"].lower()
+    if "tokyo" in question:
+        return Call("local_time", {"time_zone": "Asia/Tokyo"})
+    if "sky" in question:
+        return SKY
+    return Say("This is a script, not a model. Ask about the sky, or the time in Tokyo.", pace=0.02)
+
+
+if __name__ == "__main__":
+    with Emulator(default=answer, port=8090) as emulator:
+        print("export", *(f"{name}={value}" for name, value in emulator.environment.items()))
+        threading.Event().wait()

@@ -1,0 +1,83 @@
+import asyncio
+import subprocess
+import sys
+
+import pytest
+from django.conf import settings
+from django.core import checks
+from django.test import AsyncClient, override_settings
+
+from browser_events import read_events
+from google_interactions import ClosedError, RequestError
+from google_interactions_django import get_model, stream_response
+from google_interactions_testing import Call, Say
+
+pytestmark = pytest.mark.usefixtures("django_project")
+
+
+@pytest.mark.parametrize("answer", ["One", "Two"])
+def test_each_test_reaches_its_own_emulator(gemini, answer):
+    gemini.script(answer)
+    assert get_model().generate("Hi").text == answer
+    assert get_model() is get_model()
+
+
+def test_override_settings(gemini):
+    with override_settings(GOOGLE_INTERACTIONS={"default": {"model": "gemini-2.5-pro"}}):
+        assert get_model().name == "gemini-2.5-pro"
+    assert get_model().name == "gemini-3.6-flash"
+
+
+def test_the_system_check_names_a_bad_field():
+    assert checks.run_checks() == []
+    with override_settings(GOOGLE_INTERACTIONS={"fast": {"model": "m", "colour": 1}}):
+        [error] = checks.run_checks()
+    assert "'fast', colour" in error.msg
+
+
+def test_without_the_setting_only_get_model_fails():
+    with override_settings():
+        del settings.GOOGLE_INTERACTIONS
+        assert checks.run_checks() == []
+        with pytest.raises(RequestError, match="GOOGLE_INTERACTIONS setting is missing"):
+            get_model()
+
+
+def test_a_response_that_is_never_read_closes_its_call(gemini, model):
+    gemini.script(Say("a b", pace=60))
+    with model.stream("Hi") as stream:
+        stream_response(stream).close()
+        with pytest.raises(ClosedError):
+            stream.reply()
+
+
+@pytest.mark.parametrize("wrapped", [False, True])
+def test_the_async_test_client_reads_it(gemini, route, wrapped):
+    async def view(request):
+        response = stream_response(get_model().stream("Hi"), reveal=["thoughts"])
+        if wrapped:  # As middleware may.
+            response.streaming_content = replacement()
+        return response
+
+    async def replacement():
+        yield b'event: thought\ndata: {"text": "Replaced"}\n\n'
+
+    async def get():
+        return [chunk async for chunk in await AsyncClient().get("/")]
+
+    route(view)
+    gemini.script(Say("Hello", thoughts=["Hm"]))
+    first = next(read_events(asyncio.run(get())))
+    assert first == ("thought", {"text": "Replaced" if wrapped else "Hm"})
+
+
+def test_a_client_that_runs_a_tool_does_not_import_django(gemini):
+    gemini.script(Call("tool"), "Done.")
+    code = """
+import sys
+from google_interactions import Client, Function
+client = Client(require=["django"])
+client.model("m").run("Hi", tools=[Function("tool", handler=str)])
+assert "django" not in sys.modules
+"""
+    subprocess.run([sys.executable, "-c", code], check=True)

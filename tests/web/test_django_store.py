@@ -1,0 +1,167 @@
+import asyncio
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+from django.core.management import call_command
+from django.db import connections, transaction
+from django.db.backends.signals import connection_created
+from django.http import HttpResponse
+from django.test import Client, override_settings
+from django.test.utils import CaptureQueriesContext
+
+from google_interactions import ConflictError, StoreError
+from google_interactions_testing.store_contract import StoreContract
+from services import free_port
+
+on_both = pytest.mark.parametrize("database", ["default", "postgres"], indirect=True)
+
+
+@pytest.fixture
+def store(client, database):
+    return client.store(f"django:{database}")
+
+
+def execute(database, sql):
+    with connections[database].cursor() as cursor:
+        cursor.execute(sql)
+
+
+@on_both
+class TestDjangoStore(StoreContract):
+    pass
+
+
+def test_the_migration_matches_the_models(database):
+    call_command("makemigrations", "--check", "--dry-run", verbosity=0)
+    tables = connections[database].introspection.table_names()
+    assert {"google_interactions_conversation", "google_interactions_turn"} < set(tables)
+
+
+@on_both
+@pytest.mark.parametrize("lost", ["= 0", "= 2", ">= 0"])
+def test_a_missing_row_is_noticed(store, database, lost):
+    store.save("a", 0, 0, [b"1", b"2", b"3"])
+    execute(database, f"DELETE FROM google_interactions_turn WHERE position {lost}")
+    with pytest.raises(StoreError, match="damaged"):
+        store.load("a")
+    store.delete("a")
+    assert not store.load("a").turns
+
+
+@on_both
+def test_a_save_that_fails_midway_changes_nothing(store, database):
+    def full_disk(run, sql, *rest):
+        if sql.startswith("INSERT"):
+            raise OSError("No space left on device")
+        return run(sql, *rest)
+
+    store.save("a", 0, 0, [b"1", b"2"])
+    with connections[database].execute_wrapper(full_disk), pytest.raises(StoreError, match="space"):
+        store.save("a", 1, 1, [b"new"])
+    assert store.load("a") == (1, [b"1", b"2"])
+
+
+@on_both
+def test_a_failure_leaves_the_outer_transaction_usable(store, database):
+    with transaction.atomic(database):
+        store.save("a", 0, 0, [b"1"])
+        with pytest.raises(ConflictError):
+            store.save("a", 0, 0, [b"late"])
+        execute(database, "ALTER TABLE google_interactions_turn RENAME COLUMN data TO hidden")
+        with pytest.raises(StoreError):
+            store.load("a")
+        execute(database, "ALTER TABLE google_interactions_turn RENAME COLUMN hidden TO data")
+    assert store.load("a") == (1, [b"1"])
+
+
+@on_both
+def test_a_turn_shares_the_fate_of_an_atomic_request(gemini, model, database, route, monkeypatch):
+    chat = model.chat(f"django:{database}", "a")
+
+    def view(request):
+        chat.send(request.GET["say"])
+        if "crash" in request.GET:
+            raise RuntimeError
+        return HttpResponse()
+
+    route(view)
+    gemini.default = "Fine."
+    monkeypatch.setitem(connections.settings[database], "ATOMIC_REQUESTS", True)
+    browser = Client(raise_request_exception=False)
+    statuses = [browser.get(url).status_code for url in ("/?say=1", "/?say=2&crash", "/?say=3")]
+    assert statuses == [200, 500, 200]
+    assert [message.text for message in chat.messages] == ["1", "Fine.", "3", "Fine."]
+
+
+@pytest.mark.parametrize("database", ["postgres", "repeatable_read"], indirect=True)
+@pytest.mark.parametrize("earlier", [0, 1])
+def test_a_race_lost_inside_a_transaction_is_a_conflict(store, database, earlier):
+    if earlier:
+        store.save("a", 0, 0, [b"1"])
+    with transaction.atomic(database), ThreadPoolExecutor(1) as pool:
+        revision = store.load("a").revision
+        pool.submit(store.save, "a", revision, 0, [b"winner"]).result()
+        with pytest.raises(ConflictError):
+            store.save("a", revision, 0, [b"loser"])
+    assert store.load("a").turns == [b"winner"]
+
+
+def test_async_calls_leave_no_connection_open(gemini, model, database):
+    opened = []
+
+    def note(connection, **kwargs):
+        opened.append(connection)
+
+    async def talk():
+        chat = model.chat("django:", "a")
+        await chat.asend("Hi")
+        return await chat.amessages()
+
+    connection_created.connect(note)
+    gemini.script("Hello")
+    assert len(asyncio.run(talk())) == 2
+    assert {each.connection for each in opened} == {None}
+
+
+def test_an_open_connection_is_reused_and_a_load_is_one_query(store, database):
+    store.save("a", 0, 0, [b"1"] * 50)
+    with CaptureQueriesContext(connections[database]) as queries:
+        before = connections[database].connection
+        store.load("a")
+        assert (len(queries), connections[database].connection) == (1, before)
+
+
+def test_routers_choose_the_database_and_replicas_are_not_read(client, database):
+    class Router:
+        primary = "default"
+
+        def db_for_read(self, model, **hints):
+            return "unmigrated"
+
+        def db_for_write(self, model, **hints):
+            return self.primary
+
+    store, router = client.store("django:"), Router()
+    with override_settings(DATABASE_ROUTERS=[router]):
+        store.save("a", 0, 0, [b"1"])
+        assert (store.load("a"), store.ids()) == ((1, [b"1"]), ["a"])
+        router.primary = "unmigrated"
+        with pytest.raises(StoreError, match="no such table"):
+            store.load("a")
+
+
+@pytest.mark.parametrize(
+    ("alias", "cause"),
+    [("unmigrated", "no such table"), ("unknown", "'unknown'"), ("postgres", "connection")],
+)
+def test_every_failure_is_a_store_error(client, django_project, monkeypatch, alias, cause):
+    monkeypatch.setitem(connections.settings["postgres"], "PORT", free_port())
+    store = client.store(f"django:{alias}")
+    for use in (store.load, store.delete, store.ids, lambda id: store.save(id, 0, 0, [b"1"])):
+        with pytest.raises(StoreError, match=cause):
+            use("a")
+
+
+def test_the_app_must_be_installed(client, django_project):
+    with override_settings(INSTALLED_APPS=[]), pytest.raises(StoreError, match="INSTALLED_APPS"):
+        client.store("django:")

@@ -1,0 +1,174 @@
+"""Each framework's response, through a real server and a real socket."""
+
+import threading
+from contextlib import ExitStack, contextmanager
+
+import flask
+import pytest
+import requests
+import uvicorn
+from django.core.asgi import get_asgi_application
+from django.core.wsgi import get_wsgi_application
+from django.db import connection
+from django.db.backends.signals import connection_created
+from django.test import override_settings
+from django.utils import timezone, translation
+from werkzeug.serving import make_server
+
+import google_interactions_django
+import google_interactions_flask
+from browser_events import read_events, wait_until
+from google_interactions import Client, ClosedError, hookimpl
+from google_interactions_testing import Call, Say
+from services import free_port
+
+DJANGO = ["django-wsgi-sync", "django-wsgi-async", "django-asgi-sync", "django-asgi-async"]
+
+
+@contextmanager
+def wsgi_server(app):
+    server = make_server("127.0.0.1", 0, app, threaded=True)
+    threading.Thread(target=server.serve_forever, args=(0.01,)).start()
+    try:
+        yield f"http://127.0.0.1:{server.port}/"
+    finally:
+        server.shutdown()
+
+
+@contextmanager
+def asgi_server(app):
+    port = free_port()
+    server = uvicorn.Server(uvicorn.Config(app, port=port, lifespan="off", log_config=None))
+    thread = threading.Thread(target=server.run)
+    thread.start()
+    try:
+        wait_until(lambda: server.started)
+        yield f"http://127.0.0.1:{port}/"
+    finally:
+        server.should_exit = True
+        thread.join()
+
+
+@pytest.fixture(params=["flask", *DJANGO])
+def serve(request, route):
+    """Call it with a function that makes a stream, to get a URL that answers with that."""
+
+    def start(make_stream):
+        if request.param == "flask":
+            app = flask.Flask(__name__)
+            app.get("/")(lambda: google_interactions_flask.stream_response(make_stream()))
+            return stack.enter_context(wsgi_server(app))
+
+        def view(request):
+            return google_interactions_django.stream_response(make_stream())
+
+        async def async_view(request):
+            return view(request)
+
+        route(async_view if request.param.endswith("async") else view)
+        if "asgi" in request.param:
+            return stack.enter_context(asgi_server(get_asgi_application()))
+        return stack.enter_context(wsgi_server(get_wsgi_application()))
+
+    gzip = override_settings(MIDDLEWARE=["django.middleware.gzip.GZipMiddleware"])
+    with gzip, ExitStack() as stack:
+        yield start
+
+
+@contextmanager
+def visit(url):
+    with requests.get(url, stream=True, timeout=20) as response:
+        assert response.headers["Content-Type"].startswith("text/event-stream")
+        yield read_events(response.iter_content(None))
+
+
+class Endings(list):
+    @hookimpl
+    def exchange_finished(self, error):
+        self.append(type(error))
+
+    __hash__ = object.__hash__
+
+
+def test_each_piece_arrives_before_the_next_is_written(gemini, model, serve):
+    seen = threading.Semaphore(0)
+    gemini.script(Say(["a", "b", "c"], pace=seen.acquire))
+    texts = []
+    with visit(serve(lambda: model.stream("Hi"))) as events:
+        for _, data in events:
+            texts.append(data["text"])
+            seen.release()
+    assert texts == ["a", "b", "c", "abc"]
+
+
+def leave_early(serve, caplog):
+    endings = Endings()
+    chat = Client(plugins=[endings]).model("gemini-3.6-flash").chat()
+    with visit(serve(lambda: chat.stream("Hi"))) as events:
+        assert next(events)[0] == "text"
+    wait_until(lambda: endings)
+    assert (endings, chat.messages) == ([ClosedError], [])
+    assert [record for record in caplog.records if record.levelname == "ERROR"] == []
+
+
+def test_leaving_closes_the_call(gemini, serve, caplog):
+    gemini.script(Say(["a"] * 5000, pace=0.01))
+    leave_early(serve, caplog)
+    wait_until(lambda: gemini.open_connections == 0)
+
+
+@pytest.mark.parametrize("serve", DJANGO[2:], indirect=True)
+def test_under_asgi_leaving_closes_a_silent_call(gemini, serve, caplog):
+    gemini.script(Say(["a", "b"], pace=120))
+    leave_early(serve, caplog)
+
+
+@pytest.mark.parametrize("serve", DJANGO[2:], indirect=True)
+def test_under_asgi_visitors_do_not_wait_for_each_other(gemini, model, serve):
+    gemini.default = Say(["a", "b"], pace=120)
+    url = serve(lambda: model.stream("Hi"))
+    with ExitStack() as stack:
+        visitors = [stack.enter_context(visit(url)) for _ in range(40)]
+        assert [next(events) for events in visitors] == [("text", {"text": "a"})] * 40
+
+
+@pytest.mark.parametrize("parallel", [False, True])
+@pytest.mark.parametrize("serve", DJANGO, indirect=True)
+def test_django_tools_use_the_database_and_leave_nothing_open(gemini, database, serve, parallel):
+    opened = []
+
+    def note(connection, **kwargs):
+        opened.append(connection)
+
+    def count() -> int:
+        with connection.cursor() as cursor:
+            return cursor.execute("SELECT 41 + 1").fetchone()[0]
+
+    def chat():
+        model = google_interactions_django.get_model()
+        return model.chat("django:", "a", tools=[count], parallel=parallel)
+
+    connection_created.connect(note)  # By a weak reference, so only for this test.
+    gemini.script(Say(calls=[Call("count"), Call("count")]), "Done.")
+    with visit(serve(lambda: chat().stream("Hi"))) as events:
+        assert list(events)[-1][0] == "done"
+    assert gemini.requests[1].json["input"][-1]["result"][0]["text"] == "42"
+    assert [message.text for message in chat().messages] == ["Hi", "Done."]
+    assert opened
+    wait_until(lambda: all(each.connection is None for each in opened))
+
+
+@pytest.mark.parametrize("serve", DJANGO, indirect=True)
+def test_django_tools_see_the_language_and_time_zone(gemini, model, serve):
+    def where() -> str:
+        return f"{translation.get_language()} {timezone.get_current_timezone_name()}"
+
+    def make_stream():
+        translation.activate("nb")
+        timezone.activate("Europe/Oslo")
+        return model.run_stream("Hi", tools=[where])
+
+    gemini.script(Call("where"), "Done.")
+    with visit(serve(make_stream)) as events:
+        list(events)
+    assert gemini.requests[1].json["input"][-1]["result"][0]["text"] == "nb Europe/Oslo"
