@@ -48,5 +48,6 @@ class SQLAlchemyStore:
         except Exception as error:  # SQLAlchemy wraps only some of what drivers raise.
             # Its own message, and the later lines of the driver's, quote the conversation.
             cause = str(getattr(error, "orig", error)).partition("\n")[0]
+        self._prepared = False  # The tables may have been dropped or upgraded.
         # Out here, it is not chained to an exception that holds the password.
         raise StoreError(f"The {self._database.name} store failed: {cause}")

@@ -1,5 +1,7 @@
 """The tables, and the statements that run on them."""
 
+import math
+import time
 from collections.abc import Sequence
 
 import sqlalchemy as sa
@@ -11,7 +13,7 @@ from google_interactions_sqlite import layout
 _MYSQL = ("mysql", "mariadb")  # Their plain BLOB stops at 64 kB, and cannot be a key.
 _SHORT = sa.LargeBinary().with_variant(sa.VARBINARY(layout.INDEXED_BYTES), *_MYSQL)
 _LONG = sa.LargeBinary().with_variant(mysql.LONGBLOB(), *_MYSQL)
-_CREATION_TRIES = 6  # Another process may be first with each table, the index and the version.
+_RACE_SECONDS = 2
 
 _metadata = sa.MetaData()
 _layout = sa.Table(
@@ -49,26 +51,28 @@ _LOAD = sa.union_all(
 
 
 def prepare(db: sa.Connection) -> None:
-    with db.begin():
-        versions = _versions(db)
-    layout.check_version(versions or _create(db, _CREATION_TRIES))
+    """Make the tables if need be. Another process may be doing so too, which fails in many ways."""
+    give_up = math.inf
+    while True:
+        try:
+            with db.begin():
+                layout.check_version(_versions(db) or _create(db))
+            return
+        except sa.exc.DBAPIError:
+            give_up = min(give_up, time.monotonic() + _RACE_SECONDS)
+            if time.monotonic() > give_up:
+                raise
+            time.sleep(0.05)
 
 
 def _versions(db: sa.Connection) -> Sequence[int]:
     return db.scalars(_layout.select()).all() if sa.inspect(db).has_table(_layout.name) else ()
 
 
-def _create(db: sa.Connection, tries: int) -> Sequence[int]:
-    try:
-        with db.begin():
-            _metadata.create_all(db)
-            if not _versions(db):
-                db.execute(_layout.insert(), {"version": layout.VERSION})
-            return _versions(db)
-    except sa.exc.DBAPIError:
-        if tries == 1:
-            raise
-    return _create(db, tries - 1)
+def _create(db: sa.Connection) -> Sequence[int]:
+    _metadata.create_all(db)
+    db.execute(_layout.insert(), {"version": layout.VERSION})
+    return [layout.VERSION]
 
 
 def load(db: sa.Connection, id: str) -> History:

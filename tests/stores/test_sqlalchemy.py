@@ -80,3 +80,13 @@ def test_deletes_of_a_new_id_can_race(empty_postgres):
 def test_what_cannot_be_opened_is_explained(given, message):
     with pytest.raises(StoreError, match=message):
         SQLAlchemyStore(given)
+
+
+def test_dropped_tables_are_reported_and_then_made_again(empty_postgres):
+    store = SQLAlchemyStore(empty_postgres)
+    store.save("a", 0, 0, [b"1"])
+    tables = [f"google_interactions_store_{name}" for name in ("layout", "heads", "turns")]
+    run_sql(empty_postgres, f"DROP TABLE {', '.join(tables)}")
+    with pytest.raises(StoreError, match="does not exist"):
+        store.load("a")
+    assert store.load("a") == (0, [])
