@@ -8,7 +8,7 @@ from typing import Any
 
 import click
 
-from .terminal import INTERRUPTED, PIPE_CLOSED, safe
+from .terminal import INTERRUPTED, PIPE_CLOSED, note, safe
 
 # Each is the function of that name in the module of that name. `--help` loads none of them.
 _COMMANDS = {
@@ -42,6 +42,8 @@ class _Commands(click.Group):
         try:
             return super().invoke(ctx)
         except KeyboardInterrupt:
+            if sys.stderr.isatty():  # The shell's prompt would follow the ^C on its line.
+                note("")
             ctx.exit(INTERRUPTED)
         except BrokenPipeError:
             _discard_output()

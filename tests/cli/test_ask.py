@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 
 from command_line import run
+from google_interactions_cost import price
 from google_interactions_testing import Call, Cite, Fail, HangUp, Say
 
 HOSTILE = "a\x1b]0;title\x07b\x1b[2Jc\x9b31md\re\x08\u202e"
@@ -135,7 +136,7 @@ def test_an_answer_that_does_not_fit_goes_to_standard_error(gemini, mode, say, s
     assert cause in result.stderr
 
 
-def test_json_holds_the_exact_text_and_the_rest_of_the_reply(gemini):
+def test_json_holds_the_exact_text_and_the_rest_of_the_reply(gemini, client):
     usage = {"total_input_tokens": 1000, "total_output_tokens": 100}
     gemini.script(Say(HOSTILE, citations=[Cite("b", "https://example.com", "T")], usage=usage))
     result = run("ask", "--json", "-m", "gemini-4-neon", "Hi")
@@ -145,7 +146,9 @@ def test_json_holds_the_exact_text_and_the_rest_of_the_reply(gemini):
     assert data["citations"] == [
         {"url": "https://example.com", "title": "T", "start": 11, "end": 12}
     ]
-    assert (data["usage"]["total_tokens"], data["cost"]) == (1100, 0.0045)
+    assert data["usage"]["total_tokens"] == 1100
+    gemini.script(Say(usage=usage))
+    assert data["cost"] == float(price(client.model("gemini-4-neon").generate("Hi")))
     assert json.loads(run("ask", "--json", "-m", "unheard-of", "Hi").stdout)["cost"] is None
 
 
