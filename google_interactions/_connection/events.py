@@ -18,6 +18,8 @@ from .._errors import ProtocolError
 # if a stream is endless and says little.
 _MAX_LINES = 2_000_000
 _MAX_TRAILER_BYTES = 1 << 20
+# Only the data is wanted, and these lines would be a third of sseclient-py's work.
+_EVENT_NAME = re.compile(rb"\nevent:[^\r\n]*(?=\n)")
 
 
 class _EndOfBody(Exception):
@@ -43,7 +45,7 @@ class EventReader:
     def trailer(self) -> bytes | None:
         """Return the JSON that stands outside any event at the end of the body, if any does."""
         tail = b"".join(self._recent)[-_MAX_TRAILER_BYTES:].decode(errors="replace")
-        for found in islice(re.finditer(r"[\r\n][\[{]", tail), 3):
+        for found in islice(re.finditer(r"\n[\[{]", tail), 3):
             start = found.start() + 1
             try:
                 _, end = json.JSONDecoder().raw_decode(tail, start)
@@ -65,5 +67,5 @@ class EventReader:
             if (lines := lines + (chunk.count(b"\n") or chunk.count(b"\r"))) > _MAX_LINES:
                 raise ProtocolError(f"The stream has over {_MAX_LINES:,} lines, and no end")
             self._recent.append(chunk)
-            yield chunk
+            yield _EVENT_NAME.sub(b"", chunk)
         raise _EndOfBody

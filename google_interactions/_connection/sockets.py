@@ -5,6 +5,7 @@ A socket timeout alone restarts with each byte, so a server that drips would nev
 
 import http.client
 import io
+import re
 import socket
 from collections.abc import Iterator
 from contextvars import ContextVar
@@ -18,6 +19,8 @@ from .deadline import Deadline
 
 _POOL_SIZE = 128  # More threads than this still work, but do not all keep their connections.
 _WRITE_SIZE = 1 << 18
+# The end of one chunk and the size of the next. The last one, of size 0, is left to http.client.
+_CHUNK_HEAD = re.compile(rb"\r\n([1-9a-fA-F][0-9a-fA-F]{0,7})\r\n")
 
 
 class Watch:
@@ -42,6 +45,7 @@ class _Reader(io.RawIOBase):
         self._file = sock.makefile("rb", buffering=0)  # Keeps the socket open while it is read.
         self._watch = current_watch.get()
         self._watch.engaged = True
+        self.paused = False  # While it is, a peek sees only what is buffered, and never waits.
 
     def makefile(self, mode: str) -> io.BufferedReader:
         return io.BufferedReader(self, 1 << 16)
@@ -53,6 +57,8 @@ class _Reader(io.RawIOBase):
         return self._sock.fileno()
 
     def readinto(self, buffer: Any) -> int | None:
+        if self.paused:
+            return None
         watch = self._watch
         return watch.deadline.on_socket(self._sock, self._file.readinto, buffer, watch.patience)
 
@@ -63,7 +69,29 @@ class _Reader(io.RawIOBase):
 
 class _Response(http.client.HTTPResponse):
     def __init__(self, sock: socket.socket, *args: Any, **kwargs: Any) -> None:
-        super().__init__(_Reader(sock), *args, **kwargs)  # type: ignore[arg-type]
+        self._reader = _Reader(sock)
+        super().__init__(self._reader, *args, **kwargs)  # type: ignore[arg-type]
+
+    def read1(self, n: int = -1) -> bytes:
+        """Return the next HTTP chunk together with those that have arrived whole behind it.
+
+        Each event is a chunk, and a trip through urllib3 costs more than all else that we do to it.
+        """
+        first = super().read1(n)
+        if not self.chunked or self.chunk_left != 0:
+            return first
+        self._reader.paused = True
+        arrived = self.fp.peek()[: n - len(first)]
+        self._reader.paused = False
+        chunks, position = [first], 0
+        while head := _CHUNK_HEAD.match(arrived, position):
+            end = head.end() + int(head[1], 16)
+            if end > len(arrived):
+                break
+            chunks.append(arrived[head.end() : end])
+            position = end
+        self.fp.read(position)
+        return b"".join(chunks)
 
 
 class _HTTPConnection(urllib3.connection.HTTPConnection):
