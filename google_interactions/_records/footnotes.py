@@ -2,6 +2,7 @@
 
 import html
 import re
+from bisect import bisect_left
 from collections.abc import Callable, Sequence
 from urllib.parse import quote
 
@@ -10,6 +11,7 @@ from .citations import Citation
 
 _WEB_LINK = re.compile(r"https?://[^\s/]", re.IGNORECASE)
 _CONTROLS = re.compile(r"[\s\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]+")
+_FENCED = re.compile(r"(?ms)^ *(```|~~~)[^`\n]*$.*?(?:^ *\1[`~]* *\n|\Z)")
 _PUNCTUATION = re.compile(r"[!-/:-@\[-`{-~]")
 
 
@@ -30,7 +32,9 @@ def footnoted(text: str, citations: Sequence[Citation], format: str) -> str:
         answer = f'<p style="white-space: pre-wrap">{body}</p>'
         return f"{answer}\n<ol>{items}</ol>" if items else answer
     if format == "markdown":
-        body = _marked(text, marks, str, r"\[{}\]")
+        if listed and text.rstrip(" ").endswith(("```", "~~~")):
+            text += "\n"
+        body = _marked(text, _outside_code(text, marks), str, r"\[{}\]")
         lines = [f"{number}. {_markdown_source(source)}" for number, source in listed]
     else:
         body = _marked(text, marks, str, "[{}]")
@@ -44,6 +48,17 @@ def _marked(text: str, marks: dict[int, set[int]], escape: Callable[[str], str],
         pieces += [escape(text[position:end]), *map(mark.format, sorted(numbers))]
         position = end
     return "".join([*pieces, escape(text[position:])])
+
+
+def _outside_code(text: str, marks: dict[int, set[int]]) -> dict[int, set[int]]:
+    """Move the marks in a fenced block, where they would change the code, to the line after it."""
+    blocks = [found.span() for found in _FENCED.finditer(text)]
+    moved: dict[int, set[int]] = {}
+    for end, numbers in marks.items():
+        before = bisect_left(blocks, (end, 0))
+        place = max(end, blocks[before - 1][1]) if before else end
+        moved.setdefault(place, set()).update(numbers)
+    return moved
 
 
 def _link(source: Citation) -> str | None:
@@ -61,12 +76,12 @@ def _text_source(source: Citation) -> str:
 
 
 def _label(source: Citation) -> str:
-    return _one_line(source.title or source.url) if _link(source) else _text_source(source)
+    return (_link(source) and _one_line(source.title)) or _text_source(source)
 
 
 def _markdown_source(source: Citation) -> str:
     label, link = _PUNCTUATION.sub(r"\\\g<0>", _label(source)), _link(source)
-    return f"[{label}]({link})" if link else label
+    return f"[{label}]({link.replace('&', '&amp;')})" if link else label
 
 
 def _html_source(source: Citation) -> str:

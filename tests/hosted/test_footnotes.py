@@ -119,8 +119,7 @@ def test_a_web_source_is_one_link_to_its_own_url(page, title, path):
     assert structure(shown) == ["ol", "li", "a"]
     assert shown.attributes.keys() <= {"href", "rel", "style"}
     assert shown.attributes["href"].startswith(A)
-    if "&lt;" not in path:
-        assert unquote(shown.attributes["href"]) == A + path
+    assert unquote(shown.attributes["href"]) == A + path
     if title.isprintable():
         assert " ".join(f"T{title}".split()) in shown.text
 
@@ -135,3 +134,12 @@ def test_a_source_is_one_printable_line_of_text(render, title, url):
     _, _, _, line = render("text", "Hi", Citation(url, title, 0, 2)).splitlines()
     assert line.startswith("[1]")
     assert line.isprintable()
+
+
+@pytest.mark.parametrize("after", ["", "\n", "\nDone."])
+@pytest.mark.parametrize("end", [8, 13])
+def test_a_mark_stays_out_of_fenced_code(render, after, end):
+    text = "```\nx = 1\n```" + after
+    shown = MarkdownIt().render(render("markdown", text, Citation(A, " ", 0, end)))
+    assert "<code>x = 1\n</code></pre>\n<p>[1]" in shown
+    assert f'<a href="{A}">{A}</a>' in shown
