@@ -26,8 +26,13 @@ def build_reply(
     plugins: Plugins,
 ) -> tuple[Reply[Any], Content]:
     content, last = dialect.read(outcomes), outcomes[-1]
-    if last.status == "requires_action" and not content.tool_calls:
-        raise ProtocolError("The reply requires action, but holds no call to answer")
+    try:
+        if last.status == "requires_action" and not content.tool_calls:
+            raise ProtocolError("The reply requires action, but holds no call to answer")
+        hosted = [_tidy(use, request, plugins) for use in content.hosted]
+    except InteractionsError as error:
+        error.partial_text = content.text
+        raise
     status: Status = "requires_action" if content.tool_calls else last.status
     earlier = request.continuation.steps if request.continuation else ()
     continuation = Continuation(
@@ -41,7 +46,7 @@ def build_reply(
         content.text,
         content.thoughts,
         content.tool_calls,
-        [_tidy(use, request, plugins) for use in content.hosted],
+        hosted,
         content.citations,
         content.media,
         last.model or request.model,

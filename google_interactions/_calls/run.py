@@ -60,11 +60,11 @@ class Run:
         self._tools = ToolRunner(
             pipeline.plugins, deadline, options.get("approve"), options.get("parallel", False)
         )
-        self._rounds: list[Reply[Any]] = []
+        self.rounds: list[Reply[Any]] = []
         self._resumed = isinstance(given, Resume)
         if isinstance(given, Resume):
             options = {**options, "continuation": given.continuation}
-            self._rounds += [given.reply] if given.reply else []
+            self.rounds += [given.reply] if given.reply else []
             given = given.results
         self._messages = as_messages(given)
         self._template = pipeline.template(self._messages, options)
@@ -73,16 +73,16 @@ class Run:
         self._results: list[ToolResult] = []
 
     def flow(self, watched: bool) -> Flow:
-        already = len(self._rounds)
+        already = len(self.rounds)
         try:
             return (yield from self._loop(watched))
         except BaseException as error:
             if self._continuation and not isinstance(error, GeneratorExit):
-                so_far = join_rounds(self._rounds) if self._rounds else None
+                so_far = join_rounds(self.rounds) if self.rounds else None
                 # Into the dict, as a tool's own exception class may forbid new attributes.
                 vars(error)["resume"] = Resume(self._continuation, tuple(self._results), so_far)
             if isinstance(error, InteractionsError):
-                earlier = "".join(reply.text for reply in self._rounds[already:])
+                earlier = "".join(reply.text for reply in self.rounds[already:])
                 error.partial_text = earlier + error.partial_text
             raise
 
@@ -96,14 +96,14 @@ class Run:
             request = self._pipeline.request(template, messages)
             exchange = Exchange(self._pipeline, self._service, self._deadline, watched)
             reply = yield from exchange.flow(request, self._pipeline.wire(request))
-            self._rounds.append(reply)
+            self.rounds.append(reply)
             if not reply.tool_calls:
-                return join_rounds(self._rounds)
+                return join_rounds(self.rounds)
             self._continuation, self._results = reply.continuation, []
             plan = self._tools.plan(request, reply.continuation.pending, ())
             if plan.left:
                 paused = dataclasses.replace(reply.continuation, held=tuple(plan.held))
-                return dataclasses.replace(join_rounds(self._rounds), continuation=paused)
+                return dataclasses.replace(join_rounds(self.rounds), continuation=paused)
             if number < self._max_rounds:
                 yield from self._tools.execute(plan.jobs, self._results)
                 template = _unforced(template).replace(continuation=reply.continuation)
@@ -111,7 +111,7 @@ class Run:
         error = ToolLoopError(
             f"The model still calls functions after max_rounds={self._max_rounds}"
         )
-        error.reply = join_rounds(self._rounds)
+        error.reply = join_rounds(self.rounds)
         raise error
 
     def _settle(

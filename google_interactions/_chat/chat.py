@@ -152,11 +152,11 @@ class Chat(Generic[T]):
                     resume.results,
                     resume.reply,
                     origin,
-                    (*earlier, *run._rounds),
+                    (*earlier, *run.rounds),
                 )
             raise
         deadline.raise_if_cancelled()
-        packed = turn.pack(reply, (*earlier, *run._rounds))
+        packed = turn.pack(reply, (*earlier, *run.rounds))
         try:
             self.store.save(self.id, revision, turn.position, [packed])
         except StoreError as error:

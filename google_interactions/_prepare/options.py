@@ -36,7 +36,7 @@ class Options(TypedDict, Generic[T], total=False):
     tools: Sequence[Tool] | None
     tool_choice: Literal["auto", "required", "none", "validated"] | Sequence[str] | None
     continuation: Continuation | None
-    output: type[T] | Schema | Mapping[str, Any] | TypeSchema | None
+    output: type[Schema] | type[T] | Schema | Mapping[str, Any] | TypeSchema | None
     timeout: float | None
     stream: bool | None
     context: Any

@@ -1,6 +1,7 @@
 """`tools=` and `output=` in every form, as records."""
 
 import functools
+import inspect
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
@@ -47,6 +48,8 @@ def resolve_output(output: object, plugins: Plugins) -> TypeSchema | None:
         return output
     if isinstance(output, Mapping):
         return TypeSchema(copy_json(output, "The output schema"))
+    if inspect.isroutine(output) or isinstance(output, functools.partial):
+        raise RequestError("output takes a type or a schema, not a function")
     return _schema_for(output, plugins)
 
 
@@ -60,12 +63,17 @@ def _resolve(tool: Any, dialect: str, plugins: Plugins) -> Function | HostedTool
                 f"The known ones are: {', '.join(sorted(plugins.hosted_tools))}"
             )
         return plugins.hosted_tools[tool]
+    if isinstance(tool, type) or hasattr(tool, "__origin__"):
+        raise RequestError(f"The class {_name_of(tool)} cannot be a tool: pass a function")
     if callable(tool):
         schema = _schema_for(tool, plugins)
         return Function(_name_of(tool), schema.description, schema, handler=tool)
     if not isinstance(tool, Mapping):
         raise RequestError(f"A tool cannot be a {type(tool).__name__}")
-    if tool.get("type") == "function" or "functionDeclarations" in tool:
+    if tool.get("type") == "function" or tool.keys() & {
+        "functionDeclarations",
+        "function_declarations",
+    }:
         raise RequestError("Declare a function as Function(name, description, parameters)")
     return HostedTool("", {dialect: copy_json(tool, "A tool's declaration")})
 

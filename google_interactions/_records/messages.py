@@ -66,4 +66,4 @@ class ChatInput:
     messages: Sequence[Message]
 
 
-Input: TypeAlias = Part | Sequence[Part] | Sequence[Message] | ChatInput
+Input: TypeAlias = Part | Message | Sequence[Part | Message] | ChatInput
