@@ -5,6 +5,7 @@ release = google_interactions.__version__
 extensions = ["sphinx.ext.autodoc", "sphinx.ext.doctest"]
 default_role = "literal"
 autodoc_member_order = "bysource"
+add_module_names = False
 html_show_copyright = False
 
 # Each page's samples run in an empty folder, against an emulator that `Client()` finds.
