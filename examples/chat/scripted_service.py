@@ -4,11 +4,21 @@ import threading
 
 from google_interactions_testing import Call, Cite, Emulator, Received, Say
 
+CHIPS = """
+<style>
+  p { display: flex; gap: 8px; margin: 9px 0; font: 14px system-ui; white-space: nowrap }
+  span { padding: 6px 14px; border: 1px solid #8886; border-radius: 16px }
+</style>
+<p><span>why is the sky blue</span><span>why are sunsets red</span></p>
+"""
 SKY = Say(
     "Air molecules scatter short, blue wavelengths of sunlight far more than long, red ones, so "
     "blue light reaches you from every direction. At sunset the light crosses much more air, and "
     "mostly reds and oranges are left.",
-    searches=["why is the sky blue", "why are sunsets red"],
+    steps=[
+        {"type": "google_search_call", "id": "s", "arguments": {"queries": ["blue sky"]}},
+        {"type": "google_search_result", "call_id": "s", "result": [{"search_suggestions": CHIPS}]},
+    ],
     citations=[
         Cite(
             "every direction.",
@@ -34,6 +44,6 @@ def answer(request: Received) -> Say | Call:
 
 
 if __name__ == "__main__":
-    with Emulator(default=answer, port=8090) as emulator:
+    with Emulator(default=answer, port=8090, strict=False) as emulator:
         print("export", *(f"{name}={value}" for name, value in emulator.environment.items()))
         threading.Event().wait()

@@ -35,7 +35,7 @@ def save(db: str, id: str, revision: int, keep: int, turns: Sequence[bytes]) -> 
 
 def delete(db: str, id: str) -> None:
     with transaction.atomic(db):
-        if not _begin(db, id, 0):
+        if not (_advance(db, id, 0) or _begin(db, id, 0)):  # Its first turn has just been saved.
             _advance(db, id, 0)
         _cut(db, id, 0)
 

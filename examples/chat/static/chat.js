@@ -36,11 +36,14 @@ function bubble({ role, text, citations = [], search_suggestions = "" }) {
 
 // Google's terms ask for this HTML unaltered. In the sandbox, it can only open its links.
 function suggestionsFrame(html) {
+  // The page cannot measure what is inside the sandbox. Each search brings one row.
+  const rows = html.match(/class="container"/g)?.length ?? 1;
   return element("iframe", {
+    height: 48 * rows + 6,
     title: "Google Search Suggestions",
     sandbox: "allow-popups allow-popups-to-escape-sandbox",
     srcdoc: `<base target="_blank"><meta name="color-scheme" content="light dark">
-      <body style="margin: 2px; font: 14px system-ui">${html}`,
+      <body style="margin: 2px">${html}`,
   });
 }
 
