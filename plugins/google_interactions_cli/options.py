@@ -34,7 +34,7 @@ class ModelChoice:
         """Return the model on a new client. Every option, the schema too, is its default."""
         entry = dict(self.settings)
         if self.schema is not None:
-            from google_interactions_batch.json_schema import json_schema_output
+            from google_interactions_batch import json_schema_output
 
             entry["options"] = {**entry["options"], "output": json_schema_output(self.schema)}
         client_options: dict[str, Any] = {"plugins": plugins, "max_retries": self.max_retries}
