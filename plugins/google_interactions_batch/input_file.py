@@ -70,7 +70,8 @@ def _read_json_lines(lines: Iterable[str], start: int) -> Iterator[tuple[int, Ro
         except (ValueError, RecursionError) as error:
             cause = getattr(error, "msg", error)
             raise RequestError(
-                f"line {number}: {cause}. JSON Lines has one whole JSON object on each line"
+                f"line {number}: {cause}, in {line.strip()!r:.60}. JSON Lines has one whole JSON "
+                "object on each line"
             ) from None
         yield number, row
 

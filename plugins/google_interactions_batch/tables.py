@@ -1,7 +1,8 @@
 """CSV as spreadsheets save it. The columns that are needed tell the header and the delimiter."""
 
 import csv
-from collections.abc import Iterator, Sequence
+import re
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain, islice, zip_longest
 
@@ -13,6 +14,13 @@ _DELIMITERS = ",;\t|"
 _NO_DELIMITER = "\x1f"  # Where the delimiter is a semicolon, a lone column has bare commas.
 _HEADER_LINES = 20
 _MAX_CELL = 100_000_000  # The size of the largest request.
+_MARKDOWN = re.compile(r"(```|~~~)\w*|(?=.*---)[-:| ]+")  # A code fence, or a table's rule.
+# What spreadsheets call a row of sums, in their commonest languages, and the sums.
+_TOTALS = re.compile(
+    r"(grand |sub-?)?(totals?|totale|totaal|sum|summe|suma|gesamt|ergebnis|итого?|合计|合計)"
+    r"[\W\d]*",
+    re.IGNORECASE,
+)
 
 
 @dataclass(frozen=True)
@@ -36,9 +44,24 @@ def read_table(
     """`start` is the number of the first line."""
     csv.field_size_limit(max(csv.field_size_limit(), _MAX_CELL))
     top = list(islice(lines, _HEADER_LINES))
-    header = _find_header(top, start, columns)
+    rows = _read_rows(_find_header(top, start, columns), chain(top, lines), start)
+    yield from islice(rows, 1)
+    if (last := next(rows, None)) is None:
+        return
+    for row in rows:
+        yield last
+        last = row
+    if _TOTALS.fullmatch(_joined(last[1].values())):
+        raise RequestError(
+            f"line {last[0]}: The last row looks like a spreadsheet's totals. Remove it, or move "
+            "it up if it is to be sent"
+        )
+    yield last
+
+
+def _read_rows(header: _Header, lines: Iterator[str], start: int) -> Iterator[tuple[int, Row]]:
     reader = csv.reader(
-        chain(top[header.end :], lines),
+        islice(lines, header.end, None),
         delimiter=header.delimiter,
         skipinitialspace=header.spaced,
         strict=True,
@@ -102,9 +125,15 @@ def _reading(top: list[str], index: int, delimiter: str) -> _Header:
 def _row(names: list[str], cells: list[str]) -> Row:
     if len(names) > 1 and [cell.strip() for cell in cells[: len(names)]] == names:
         raise RequestError("The header is repeated")
+    if _MARKDOWN.fullmatch(text := _joined(cells)):
+        raise RequestError(f"{text!r:.40} is Markdown, not a row. Save the table as plain CSV")
     if any(map(str.strip, cells[len(names) :])):
         raise RequestError(
             f"The row has {len(cells)} cells and the header has {len(names)}. A value that holds "
             "the delimiter must be in double quotes"
         )
     return {name: cell for name, cell in zip_longest(names, cells) if name}
+
+
+def _joined(cells: Iterable[str | None]) -> str:
+    return " ".join(filter(None, cells)).strip()

@@ -95,7 +95,8 @@ def _template(text: str | None, path: Path | None) -> str | None:
     if text is not None:
         raise click.UsageError("Give --template or --template-file, but not both")
     try:
-        return path.read_text(encoding="utf-8-sig")
+        # Editors add and drop line breaks at the end, which would make every prompt another.
+        return path.read_text(encoding="utf-8-sig").rstrip()
     except UnicodeDecodeError:
         raise click.UsageError(f"{path} is not UTF-8 text") from None
 

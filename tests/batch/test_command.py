@@ -73,7 +73,7 @@ def test_the_exit_status_tells_of_trouble(arguments, gemini, action, status, wor
 def test_a_spreadsheet_with_a_template_files_and_a_schema(gemini, tmp_path, out):
     (tmp_path / "rows.csv").write_text("Name;Photo\nCafé\x1b;a.png\n", encoding="cp1252")
     (tmp_path / "a.png").write_bytes(b"png")
-    (tmp_path / "template").write_text("Rate {name}")
+    (tmp_path / "template").write_text("Rate {name}\n\n")
     (tmp_path / "schema").write_text(json.dumps({"type": "object", "required": ["stars"]}))
     arguments = ["batch", tmp_path / "rows.csv", "-o", out, "--attach-column", "photo"]
     arguments += ["--template-file", tmp_path / "template", "--schema", tmp_path / "schema"]

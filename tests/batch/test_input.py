@@ -58,6 +58,12 @@ def test_a_lone_column_keeps_its_commas_and_blank_rows_take_no_id(batch, tmp_pat
     }
 
 
+def test_rows_that_only_resemble_totals_or_markdown_are_sent(batch, gemini, tmp_path, out):
+    (tmp_path / "rows.csv").write_text('prompt\na\nTotal\n"```\nb\n```"\nTotal these: 1, 2\n')
+    batch.run(tmp_path / "rows.csv", out, concurrency=1)
+    assert asked(gemini) == ["a", "Total", "```\nb\n```", "Total these: 1, 2"]
+
+
 @settings(max_examples=25)
 @given(
     st.lists(st.text(' ,;|\t"\r\nab0.é\u2028').filter(str.strip), min_size=1, max_size=4),
@@ -96,6 +102,12 @@ def test_json_numbers_stay_as_they_were_written(batch, model, tmp_path, out):
         ("a.csv", "Prompt,PROMPT\na,b\n", "Both 'Prompt' and 'PROMPT'"),
         ("a.csv", "Prompt\nid,prompt\n1,a\n", "Either this or line 2"),
         ("a.csv", "prompt,attachments\na,b.png\n", "would not be sent"),
+        ("a.csv", "prompt,n\na,1\nb,2\nTotal,3\n,\n", "line 4: .*totals"),
+        ("a.csv", "id;prompt;n\n1;a;1\n;Summe:;1.200,50 €\n", "line 3: .*totals"),
+        ("a.csv", "id,prompt,n\n1,a,1\nGrand Total,,1\n", "line 3: .*totals"),
+        ("a.csv", "Here it is:\n```csv\nprompt\na\n```\nEnjoy!", "line 5: '```' is Markdown"),
+        ("a.csv", "| id | prompt |\n|---|:--|\n| 1 | a |\n", "line 2: .* is Markdown"),
+        ("a.jsonl", '```json\n{"prompt": "a"}\n```', "line 1: .*```json"),
         ("a.csv", "id,prompt\n", "no rows"),
         ("a.csv", "", "no rows"),
         ("a.xlsx", "PK", "is a workbook"),
