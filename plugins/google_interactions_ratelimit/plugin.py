@@ -1,10 +1,6 @@
 """Waits before each attempt, and settles the count after it."""
 
-import os
 import re
-import threading
-from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import Any
 from weakref import WeakKeyDictionary
 
@@ -18,6 +14,7 @@ from google_interactions import (
     hookimpl,
 )
 
+from .line import Line
 from .windows import Reservation, Windows
 
 _POLL_SECONDS = 0.05
@@ -50,18 +47,14 @@ class RateLimit:
         self._requests, self._tokens = requests_per_minute, tokens_per_minute
         self._windows = Windows(storage, key)
         self._reserved: WeakKeyDictionary[WireRequest, Reservation] = WeakKeyDictionary()
-        self._turnstiles: dict[int, threading.Lock] = {}  # By process: a fork may copy one locked.
+        self._line = Line()
 
     @hookimpl
     def exchange_starting(self, wire: WireRequest, deadline: Deadline) -> None:
+        tokens = _estimate_tokens(wire.body) if self._tokens else 0
         try:
-            with self._turn(deadline):
-                if self._tokens:
-                    tokens = _estimate_tokens(wire.body)
-                    while not (reservation := self._windows.reserve_tokens(tokens, self._tokens)):
-                        deadline.sleep(_POLL_SECONDS)  # Another call may settle at any moment.
-                    self._reserved[wire] = reservation
-                while self._requests and (wait := self._windows.take_request(self._requests)):
+            with self._line.turn(deadline):
+                while wait := self._take_room(wire, tokens):
                     deadline.sleep(wait)
         except BaseException as error:
             self._settle(wire, 0)
@@ -80,20 +73,21 @@ class RateLimit:
         else:  # The service may have done the work, so the estimate stands.
             self._reserved.pop(wire, None)
 
+    def _take_room(self, wire: WireRequest, tokens: int) -> float:
+        """Return 0, or the seconds to wait. Both limits count the request when it goes."""
+        if self._tokens:
+            reservation = self._windows.reserve_tokens(tokens, self._tokens)
+            if reservation is None:
+                return _POLL_SECONDS  # Another call may settle at any moment.
+            self._reserved[wire] = reservation
+        if self._requests and (wait := self._windows.take_request(self._requests)):
+            self._settle(wire, 0)
+            return wait
+        return 0
+
     def _settle(self, wire: WireRequest, used: int) -> None:
         if reservation := self._reserved.pop(wire, None):
             self._windows.settle(reservation, used)
-
-    @contextmanager
-    def _turn(self, deadline: Deadline) -> Iterator[None]:
-        """One call waits for room at a time, so that small ones cannot starve a large one."""
-        turnstile = self._turnstiles.setdefault(os.getpid(), threading.Lock())
-        while not turnstile.acquire(timeout=_POLL_SECONDS):
-            deadline.remaining()
-        try:
-            yield
-        finally:
-            turnstile.release()
 
 
 def _estimate_tokens(body: bytes) -> int:

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import os
+import threading
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
-from typing import TYPE_CHECKING, NamedTuple
+from contextlib import contextmanager, nullcontext
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from google_interactions import RequestError, StoreError, import_extra
 
@@ -13,20 +15,26 @@ if TYPE_CHECKING:
     from limits.storage import MemoryStorage, RedisStorage
 
 _MINUTE = 60
-_NO_LIMIT = 2**50  # Redis's Lua counts in floats, which hold this exactly.
 _REDIS_SCHEMES = ("redis://", "rediss://", "redis+unix://")
 _REDIS_TIMEOUT = 5
 
 
 class Reservation(NamedTuple):
     tokens: int
-    made: float
+    second: int
 
 
 class Windows:
+    """Tokens have a counter for each second.
+
+    Neither window of `limits` will do for them. The moving one keeps an entry for every token, and
+    the sliding one assumes an even spread, so it lets twice the limit through after a burst.
+    """
+
     def __init__(self, url: str, key: str) -> None:
-        self._storage = _open(url)
+        self._storage, self._in_memory = _open(url), url == "memory://"
         self._prefix = f"google-interactions/ratelimit/1/{key}"
+        self._locks: dict[int, threading.Lock] = {}  # By process: a fork may copy one locked.
 
     def take_request(self, limit: int) -> float:
         """Count a request and return 0, or else return the seconds until there is room."""
@@ -39,33 +47,44 @@ class Windows:
 
     def reserve_tokens(self, tokens: int, limit: int) -> Reservation | None:
         """Count these tokens if there is room for them."""
-        made = time.time()
-        # What can never fit goes as soon as there is any room, and makes the rest wait.
-        ceiling = limit if tokens <= limit else limit + tokens - 1
-        return Reservation(tokens, made) if self._add_tokens(tokens, ceiling) else None
+        reservation = Reservation(tokens, int(time.time()))
+        self._add(reservation.second, tokens)  # First, so that of two processes one sees the other.
+        # What can never fit gets a minute to itself.
+        if self._last_minute() <= max(limit, tokens):
+            return reservation
+        self.settle(reservation, 0)
+        return None
 
     def settle(self, reservation: Reservation, used: int) -> None:
-        difference = used - reservation.tokens
-        if difference > 0 or (difference < 0 and self._is_refundable(reservation)):
-            self._add_tokens(difference, _NO_LIMIT)
+        """More tokens count from now. A refund goes where the tokens were counted."""
+        if difference := used - reservation.tokens:
+            self._add(int(time.time()) if difference > 0 else reservation.second, difference)
 
-    def _is_refundable(self, reservation: Reservation) -> bool:
-        """A refund to a later window than its reservation's would make room that is not there."""
+    def _add(self, second: int, tokens: int) -> None:
         with self._reaching_storage():
-            *_, count, life = self._storage.get_sliding_window(f"{self._prefix}/tokens", _MINUTE)
-        window_age = 2 * _MINUTE - life
-        # The reservation may itself have opened the window, a moment after it was made.
-        return count >= reservation.tokens and time.time() - reservation.made < window_age + 1
+            self._storage.incr(self._key(second), 2 * _MINUTE, tokens)
 
-    def _add_tokens(self, tokens: int, ceiling: int) -> bool:
-        key = f"{self._prefix}/tokens"
+    def _last_minute(self) -> int:
+        now = int(time.time())
+        # With the next second, in which another process may be already.
+        keys = map(self._key, range(now - _MINUTE, now + 2))
         with self._reaching_storage():
-            return self._storage.acquire_sliding_window_entry(key, ceiling, _MINUTE, tokens)
+            if self._in_memory:
+                return sum(map(self._storage.get, keys))
+            redis: Any = self._storage  # One round trip, for which `limits` has no method.
+            counts = redis.get_connection().mget(map(redis.prefixed_key, keys))
+        return sum(int(count or 0) for count in counts)
+
+    def _key(self, second: int) -> str:
+        return f"{self._prefix}/tokens/{second}"
 
     @contextmanager
     def _reaching_storage(self) -> Iterator[None]:
+        # In memory, reading a counter while another thread creates it would delete it.
+        lock = self._locks.setdefault(os.getpid(), threading.Lock())
         try:
-            yield
+            with lock if self._in_memory else nullcontext():
+                yield
         except self._storage.base_exceptions as error:
             raise StoreError(f"The rate limit's storage failed: {error}") from error
 

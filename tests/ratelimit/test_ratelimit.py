@@ -1,11 +1,13 @@
 import subprocess
 import sys
+import threading
 import time
 import uuid
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from batches import asked
 from google_interactions import (
     APIError,
     Client,
@@ -14,6 +16,7 @@ from google_interactions import (
     Media,
     RequestError,
     StoreError,
+    hookimpl,
 )
 from google_interactions_ratelimit import RateLimit
 from google_interactions_testing import Fail, Say
@@ -106,7 +109,7 @@ def test_a_request_that_never_went_costs_no_tokens(gemini, clock):
     model = limited(RateLimit(1, 1000))
     model.generate("Hello")
     assert_held_back(gemini, model, "word " * 600)
-    clock(60.1)
+    clock(61)
     assert model.generate("word " * 600, timeout=5).text == "Yes."
 
 
@@ -120,21 +123,60 @@ def test_a_late_refund_makes_no_room_in_the_next_window(gemini, clock):
     assert_held_back(gemini, model, "word " * 400)
 
 
-def test_tokens_come_free_as_time_passes(gemini, clock):
+@pytest.mark.parametrize("start", [0, 30, 58])
+def test_a_burst_of_tokens_counts_in_full_for_a_minute_and_no_longer(gemini, clock, where, start):
     gemini.script(spending(1000))
-    model = limited(RateLimit(tokens_per_minute=1000))
+    model = limited(RateLimit(tokens_per_minute=1000, **where))
+    clock(start)
     model.generate("Hello")
+    clock(45)
     assert_held_back(gemini, model)
-    clock(90)
+    clock(16)
     assert model.generate("Hello", timeout=5).text == "Yes."
 
 
-def test_a_request_larger_than_the_limit_goes_and_the_next_waits(gemini, where):
+def test_tokens_count_from_when_the_request_goes_not_from_when_it_began_to_wait(gemini, clock):
+    model = limited(RateLimit(2, 1000))
+    for _ in range(2):
+        model.generate("Hello")
+    clock(58)
+    gemini.script(Say("Unmetered.", usage={}))
+    model.generate("word " * 600)
+    clock(59.1 - time.time() % 60)
+    assert_held_back(gemini, model, "word " * 600)
+
+
+def test_a_request_larger_than_the_limit_gets_a_minute_to_itself(gemini, clock, where):
     gemini.script(spending(10), spending(5000))
     model = limited(RateLimit(tokens_per_minute=1000, **where), timeout=5)
     model.generate("Hello")
+    assert_held_back(gemini, model, "word " * 4000)
+    clock(61)
     model.generate("word " * 4000)
     assert_held_back(gemini, model)
+
+
+def test_waiting_calls_go_in_the_order_in_which_they_came(gemini, clock):
+    class Watcher:
+        @hookimpl(tryfirst=True)
+        def exchange_starting(self, request, deadline):
+            """A call that is held back keeps looking at its deadline."""
+            look, held = deadline.remaining, waiting[request.messages[0].text]
+            deadline.remaining = lambda: held.set() or look()
+
+    prompts = [f"{n}" + " word" * 600 for n in range(6)]
+    waiting = {prompt: threading.Event() for prompt in prompts}
+    gemini.default = spending(1000)
+    client = Client(plugins=[RateLimit(tokens_per_minute=1000), Watcher()], timeout=60)
+    with ThreadPoolExecutor(6) as pool:
+        calls = []
+        for prompt in prompts:
+            calls.append(pool.submit(client.model("gemini-3.6-flash").generate, prompt))
+            assert waiting[prompt].wait(60)
+        for call in calls:
+            call.result()
+            clock(61)
+    assert asked(gemini) == prompts
 
 
 def test_a_file_is_not_estimated_by_its_size(gemini):
