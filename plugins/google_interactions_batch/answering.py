@@ -15,9 +15,13 @@ from google_interactions import (
     InteractionsError,
     Model,
     OutputError,
+    PluginError,
+    ProtocolError,
     QuotaError,
     Reply,
+    StoreError,
     ToolLoopError,
+    TransportError,
     Usage,
 )
 from google_interactions_cost import price
@@ -52,8 +56,13 @@ class Outcome:
     @classmethod
     def stopping(cls, error: Exception, *paid: Reply[Any]) -> Self:
         """Like `failed`, for an error that is no fault of the row, and so stops the run."""
-        record = cls.failed(error, *paid).record
+        record = cls.failed(error, *paid).record | {"status": "stopped"}
         return cls(record, f"{type(error).__name__}: {error}", _quota_wait(error))
+
+    def with_lost(self, requests: int) -> Self:
+        """Add requests that ended without a reply to price, and that Google may have billed."""
+        lost = self.record["lost_requests"] + requests
+        return dataclasses.replace(self, record=self.record | {"lost_requests": lost})
 
 
 def answer(model: Model, options: Mapping[str, Any], prompt: Prompt) -> Outcome:
@@ -75,12 +84,20 @@ def _from_error(error: Exception, prompt: Prompt) -> Outcome:
         return _result(last, *paid)
     if not isinstance(error, InteractionsError):
         logger.error("A tool or a plugin failed on row %r", prompt.id, exc_info=error)
-    return (Outcome.stopping if _concerns_all(error, prompt) else Outcome.failed)(error, *paid)
+    outcome = (Outcome.stopping if _concerns_all(error, prompt) else Outcome.failed)(error, *paid)
+    return outcome.with_lost(1) if _may_be_billed(error) and not last else outcome
+
+
+def _may_be_billed(error: Exception) -> bool:
+    if isinstance(error, APIError):  # With another status, the service did no work.
+        return error.status_code == 200
+    return isinstance(error, TransportError | ProtocolError)
 
 
 def _concerns_all(error: Exception, prompt: Prompt) -> bool:
     if not isinstance(error, APIError):
-        return not isinstance(error, InteractionsError)
+        is_ours = isinstance(error, InteractionsError)
+        return not is_ours or isinstance(error, PluginError | StoreError)
     if error.status_code in (403, 404):  # The key or the model, unless it is this row's file.
         return not any(media.uri for media in prompt.attachments)
     return isinstance(error, AuthenticationError | QuotaError)
@@ -113,4 +130,5 @@ def _bill(*replies: Reply[Any]) -> dict[str, Any]:
     return {
         "usage": usage and {f"{x}_tokens": getattr(usage, f"{x}_tokens") for x in _COUNTERS},
         "cost": f"{sum(known, Decimal()):f}" if len(known) == len(replies) else None,
+        "lost_requests": 0,
     }

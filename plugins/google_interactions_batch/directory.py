@@ -1,47 +1,32 @@
-"""The result directory. Two logs only ever grow, and all else follows from them."""
+"""The result directory. Three logs only ever grow, and all else follows from them."""
 
 import json
 import os
-from collections import Counter, deque
-from collections.abc import Iterable, Iterator, Mapping
+from collections import Counter
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from decimal import Decimal
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any
 
 from google_interactions import RESULT_SCHEMA_VERSION, ConflictError, StoreError
 from google_interactions.dialect_kit import encode_json
 
-Record = dict[str, Any]
+from .logs import Record, append, appending, read_log, replace
+from .spending import Spending
 
 _MANIFEST = "manifest.json"
+_STARTED = "started.jsonl"
 _RESULTS = "results.jsonl"
 _FAILED_ATTEMPTS = "failed-attempts.jsonl"
 _FAILURES = "failures.jsonl"
+_NO_RESULT = ("failed", "stopped")
 
 
 def read_results(directory: str | os.PathLike[str]) -> Iterator[Record]:
     """Yield the finished rows, in the order in which they ended. A run may be going on."""
     if _read_manifest(Path(directory)) is None:
         raise StoreError(f"{directory} is not a result directory: it has no {_MANIFEST}")
-    return _read_log(Path(directory, _RESULTS))
-
-
-class Spending:
-    def __init__(self) -> None:
-        self.input_tokens = self.output_tokens = 0
-        self.cost: Decimal | None = Decimal()
-        self.dearest = Decimal()
-
-    def add(self, record: Record) -> None:
-        if usage := record["usage"]:
-            self.input_tokens += usage["input_tokens"]
-            self.output_tokens += usage["output_tokens"]
-        if self.cost is None or record["cost"] is None:
-            self.cost = None
-        else:
-            cost = Decimal(record["cost"])
-            self.cost, self.dearest = self.cost + cost, max(self.dearest, cost)
+    return read_log(Path(directory, _RESULTS))
 
 
 class Directory:
@@ -55,14 +40,17 @@ class Directory:
         """The prompt's digest, by id, of the rows that earlier runs finished."""
         self.failed: set[str] = set()
         manifest = _read_manifest(path)
+        unended = sum(1 for _ in read_log(path / _STARTED))
         for name in (_FAILED_ATTEMPTS, _RESULTS):
-            for number, record in enumerate(_read_log(path / name), 1):
+            for number, record in enumerate(read_log(path / name), 1):
+                unended -= 1
                 try:
                     self._count(record)
                     if name == _RESULTS:
                         self.finished[record["id"]] = bytes.fromhex(record["prompt_digest"])
                 except (LookupError, TypeError, ValueError, ArithmeticError):
                     raise StoreError(f"Row {number} of {path / name} is damaged") from None
+        self.spending.lost_requests += max(unended, 0)  # In flight when a run was killed.
         # Without a result there is nothing to mix up, so a misspelt model may be corrected.
         if manifest and self.finished:
             self._check_settings(manifest)
@@ -70,27 +58,30 @@ class Directory:
     @contextmanager
     def writing(self) -> Iterator[None]:
         manifest = {"version": RESULT_SCHEMA_VERSION, **self._settings}
-        _replace(self.path / _MANIFEST, [json.dumps(manifest, indent=2).encode()])
+        replace(self.path / _MANIFEST, [json.dumps(manifest, indent=2).encode()])
         with (
-            _appending(self.path / _RESULTS) as self._results,
-            _appending(self.path / _FAILED_ATTEMPTS) as self._attempts,
+            appending(self.path / _STARTED) as self._started,
+            appending(self.path / _RESULTS) as self._results,
+            appending(self.path / _FAILED_ATTEMPTS) as self._attempts,
         ):
             try:
                 yield
             finally:
                 self._list_failures()
 
-    def add(self, record: Record) -> None:
-        log = self._attempts if record["status"] == "failed" else self._results
-        log.write(encode_json(record) + b"\n")
-        log.flush()
+    def start(self, id: str) -> None:
+        """Note that a row is about to go, so that a kill cannot hide its cost. `end` follows."""
+        append(self._started, {"id": id})
+
+    def end(self, record: Record) -> None:
+        append(self._attempts if record["status"] in _NO_RESULT else self._results, record)
         self._count(record)
 
     def _count(self, record: Record) -> None:
         self.spending.add(record)
         if record["status"] == "failed":
             self.failed.add(record["id"])
-        else:
+        elif record["status"] != "stopped":
             self.failed.discard(record["id"])
             self.statuses[record["status"]] += 1
 
@@ -105,13 +96,17 @@ class Directory:
 
     def _list_failures(self) -> None:
         log = self.path / _FAILED_ATTEMPTS
-        last = {record["id"]: number for number, record in enumerate(_read_log(log))}
+        last = {
+            record["id"]: number
+            for number, record in enumerate(read_log(log))
+            if record["status"] == "failed"
+        }
         lines = (
             encode_json(record)
-            for number, record in enumerate(_read_log(log))
+            for number, record in enumerate(read_log(log))
             if record["id"] in self.failed and last[record["id"]] == number
         )
-        _replace(self.path / _FAILURES, lines)
+        replace(self.path / _FAILURES, lines)
 
 
 def _read_manifest(directory: Path) -> Record | None:
@@ -120,7 +115,7 @@ def _read_manifest(directory: Path) -> Record | None:
         manifest: Record = json.loads(path.read_bytes())
         version = manifest["version"]
     except FileNotFoundError:
-        for name in (_RESULTS, _FAILED_ATTEMPTS, _FAILURES):
+        for name in (_STARTED, _RESULTS, _FAILED_ATTEMPTS, _FAILURES):
             if (directory / name).exists():
                 raise ConflictError(f"{directory} has a {name}, but no {_MANIFEST}") from None
         return None
@@ -132,52 +127,3 @@ def _read_manifest(directory: Path) -> Record | None:
             "this release reads"
         )
     return manifest
-
-
-def _read_log(path: Path) -> Iterator[Record]:
-    if not path.exists():
-        return
-    with path.open("rb") as file:
-        for number, line in enumerate(file, 1):
-            if not line.strip() or _is_torn(line):
-                continue
-            try:
-                yield json.loads(line)
-            except ValueError:
-                raise StoreError(
-                    f"Line {number} of {path} is damaged. Delete it to have its row sent again"
-                ) from None
-
-
-def _is_torn(line: bytes) -> bool:
-    """Whether a kill cut this line short. One that lacks only its end is whole."""
-    if line.endswith(b"\n"):
-        return False
-    try:
-        json.loads(line)
-    except ValueError:
-        return True
-    return False
-
-
-@contextmanager
-def _appending(path: Path) -> Iterator[BinaryIO]:
-    with path.open("a+b") as file:
-        file.seek(0)
-        last = next(iter(deque(file, maxlen=1)), b"\n")
-        if _is_torn(last):
-            file.truncate(file.tell() - len(last))
-        elif not last.endswith(b"\n"):
-            file.write(b"\n")
-        yield file
-        file.flush()
-        os.fsync(file.fileno())
-
-
-def _replace(path: Path, lines: Iterable[bytes]) -> None:
-    draft = path.with_name(f".{path.name}.new")
-    with draft.open("wb") as file:
-        file.writelines(line + b"\n" for line in lines)
-        file.flush()
-        os.fsync(file.fileno())
-    draft.replace(path)

@@ -19,6 +19,7 @@ from .summary import Summary
 logger = logging.getLogger("google_interactions.batch")
 
 _REPORT_SECONDS = 0.1
+_MOST_LOST_IN_A_ROW = 10
 
 
 @dataclass
@@ -35,7 +36,7 @@ class Runner:
     def __post_init__(self) -> None:
         self._rows = iter(self.backlog)
         self._changed = threading.Condition()  # Guards all that follows, and the directory.
-        self._taken = self._in_flight = self._sent = 0
+        self._taken = self._in_flight = self._sent = self._lost_in_a_row = 0
         self._stopped: str | None = None
         self._quota_back = 0.0
         self._crash: BaseException | None = None
@@ -90,7 +91,9 @@ class Runner:
         """Wait until another row may start, or return False if none will."""
         with self._changed:
             while not self._stopped and self._taken < self.backlog.size:
-                if self._can_afford_another():
+                if self.max_cost is None or self.directory.spending.allows_another(
+                    self.max_cost, self._in_flight
+                ):
                     self._taken += 1
                     self._in_flight += 1
                     return True
@@ -102,19 +105,10 @@ class Runner:
                     self._stop(f"Another row could pass the spending cap of ${self.max_cost:f}")
             return False
 
-    def _can_afford_another(self) -> bool:
-        """Reckon each open row as the dearest so far. Until there is one, rows go one by one."""
-        spending = self.directory.spending
-        if self.max_cost is None:
-            return True
-        if spending.cost is None or spending.cost >= self.max_cost:
-            return False
-        if not spending.dearest:
-            return not self._in_flight
-        return spending.cost + (self._in_flight + 1) * spending.dearest <= self.max_cost
-
     def _attempt(self, draft: Draft, digest: str) -> bool:
         """Send a row and save its outcome. Return whether it should wait for the quota."""
+        with self._changed:
+            self.directory.start(draft.id)
         try:
             prompt = draft.load()
             if prompt.attachments and prompt.digest != digest:
@@ -126,9 +120,9 @@ class Runner:
         with self._changed:
             if self._abandoned:
                 return False
-            # An error that is no fault of this row leaves it unsent, unless it cost something.
-            if not outcome.stop or outcome.record["usage"]:
-                self.directory.add({"id": draft.id, **outcome.record, "prompt_digest": digest})
+            if self.max_cost is not None and draft.id not in self.directory.failed:
+                self._count_losses(outcome)
+            self.directory.end({"id": draft.id, **outcome.record, "prompt_digest": digest})
             if self.wait_for_quota and outcome.retry_after is not None:
                 self._quota_back = time.monotonic() + outcome.retry_after
                 return True
@@ -137,6 +131,19 @@ class Runner:
             else:
                 self._sent += 1
             return False
+
+    def _count_losses(self, outcome: Outcome) -> None:
+        """An outage must not use up the cap, nor timeouts go on while no row has set a price.
+
+        Rows that failed in an earlier run are left out, or they would stop every later one.
+        """
+        lost = outcome.record["status"] == "failed" and outcome.record["lost_requests"]
+        self._lost_in_a_row = self._lost_in_a_row + 1 if lost else 0
+        if self._lost_in_a_row >= _MOST_LOST_IN_A_ROW:
+            self._stop(
+                f"{_MOST_LOST_IN_A_ROW} consecutive rows had no reply to price, so the spending "
+                f"cap cannot be kept. The last: {outcome.record['reason']}"
+            )
 
     def _wait_out_quota(self) -> bool:
         with self._changed:
@@ -171,6 +178,7 @@ class Runner:
                 input_tokens=spending.input_tokens,
                 output_tokens=spending.output_tokens,
                 cost=spending.cost,
+                lost_requests=spending.lost_requests,
                 planned=self.backlog.size,
                 sent=self._sent,
                 seconds=now - self._start,

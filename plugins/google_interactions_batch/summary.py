@@ -18,6 +18,8 @@ class Summary:
     output_tokens: int
     cost: Decimal | None
     """US dollars, failed rows included. None if the price of any reply is unknown."""
+    lost_requests: int
+    """Requests that ended without a reply to price. Google may bill them, but `cost` lacks them."""
     planned: int
     """The rows that this run set out to send."""
     sent: int

@@ -52,26 +52,24 @@ class CeleryBatch(Batch):
     def send(self, prompt: Prompt) -> Outcome:
         # As text, since Celery's JSON gives objects with certain keys a meaning.
         message = json.dumps({"settings": self.settings, "prompt": prompt.to_json()})
+        began, lost = time.monotonic(), 0
         try:
-            return self._delegate(message)
+            if not self._app.conf.result_backend:
+                raise RequestError("The Celery app needs a result backend, such as Redis")
+            while lost < _PATIENCE:
+                state, result = self._dispatch(message)
+                if state == _SUCCESS:
+                    return Outcome(**json.loads(result)).with_lost(lost)
+                if state == _FAILURE:
+                    raise TransportError(f"A worker could not run the task: {result!r}")
+                lost += state == _RUNNING
+                silence = time.monotonic() - max(began, self._last_heard)
+                if silence > _PATIENCE * self._lost_after:
+                    raise TransportError(f"No worker has answered for {silence:.0f} s")
         except Exception as error:  # Each broker and backend has errors of its own.
-            return Outcome.stopping(error)
-
-    def _delegate(self, message: str) -> Outcome:
-        if not self._app.conf.result_backend:
-            raise RequestError("The Celery app needs a result backend, such as Redis")
-        began, losses = time.monotonic(), 0
-        while losses < _PATIENCE:
-            state, result = self._dispatch(message)
-            if state == _SUCCESS:
-                return Outcome(**json.loads(result))
-            if state == _FAILURE:
-                raise TransportError(f"A worker could not run the task: {result!r}")
-            losses += state == _RUNNING
-            silence = time.monotonic() - max(began, self._last_heard)
-            if silence > _PATIENCE * self._lost_after:
-                raise TransportError(f"No worker has answered for {silence:.0f} s")
-        return Outcome.failed(TransportError(f"{losses} workers were lost while on this row"))
+            return Outcome.stopping(error).with_lost(lost)
+        failure = TransportError(f"{lost} workers were lost while on this row")
+        return Outcome.failed(failure).with_lost(lost)
 
     def _dispatch(self, message: str) -> tuple[str, Any]:
         """Queue a row, and return its slot's state and content once it ends or falls silent."""

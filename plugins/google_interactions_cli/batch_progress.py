@@ -80,6 +80,8 @@ def _sum_up(end: Summary, out: Path) -> None:
         f"All runs: {end.input_tokens:,} tokens in, {end.output_tokens:,} out, {_cost(end)}",
         f"Results: {out / 'results.jsonl'}",
     ]
+    if end.lost_requests:
+        lines.insert(3, f"Not in that cost: {end.lost_requests:,} requests without a whole reply")
     if end.failed:
         lines.append(f"Failures: {out / 'failures.jsonl'}")
     if end.stopped:

@@ -101,7 +101,8 @@ def test_after_kill_9_only_the_rows_in_flight_are_repeated(arguments, gemini, ou
         assert "Another run" in run(*arguments).stderr
     release.set()
     assert answers(out) == echoes(6)
-    assert run(*arguments).exit_code == 0
+    result = run(*arguments)
+    assert result.exit_code == 0 and "4 requests without a whole reply" in result.stdout
     assert (answers(out), len(gemini.requests)) == (echoes(20), 20 + 4)
 
 

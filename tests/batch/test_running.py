@@ -6,10 +6,12 @@ from decimal import Decimal
 import pytest
 
 from batches import USAGE, answers, asked, echo, echoes, lines, numbered, wait_until
-from google_interactions import Function, RequestError, StoreError
+from google_interactions import Client, Function, RequestError, StoreError
 from google_interactions_batch import Batch, read_results
 from google_interactions_cost import price
-from google_interactions_testing import Call, Cite, Fail, Say
+from google_interactions_ratelimit import RateLimit
+from google_interactions_testing import Call, Cite, Fail, HangUp, Raw, Say
+from services import free_port
 
 SCHEMA = {"type": "object", "properties": {"n": {"type": "integer"}}, "required": ["n"]}
 DAILY = "Quota exceeded, limit: 20 requests per day."
@@ -109,6 +111,7 @@ def test_what_would_fail_every_row_stops_the_run(batch, gemini, out, fail, wait)
     summary = batch.run(numbered(50), out, concurrency=4, wait_for_quota=wait)
     assert fail.message in summary.stopped and not summary.ok
     assert (summary.completed, summary.failed, summary.remaining) == (2, 0, 48)
+    assert batch.run(numbered(50), out, limit=1).lost_requests == 0
     assert len(gemini.requests) <= 2 + 4
 
 
@@ -142,6 +145,41 @@ def test_failed_rows_count_against_the_cap(batch, model, gemini, out, row_price)
     for _ in range(2):
         summary = Batch(model, output=SCHEMA).run(numbered(9), out, max_cost=3 * row_price)
         assert (summary.failed, summary.cost, len(gemini.requests)) == (3, 3 * row_price, 3)
+
+
+@pytest.mark.parametrize(
+    ("action", "lost"),
+    [
+        (HangUp(), 1),
+        (Raw(b"{}"), 1),
+        (Say("Half", then=Fail(500)), 1),
+        (Fail(400), 0),
+        (Fail(503), 0),
+    ],
+)
+def test_a_request_that_may_be_billed_counts_against_the_cap(
+    model, gemini, out, row_price, action, lost
+):
+    gemini.script(echo, action).default = echo
+    for _ in range(2):
+        summary = Batch(model, stream=True).run(numbered(9), out, max_cost=4 * row_price)
+        assert (summary.completed, summary.lost_requests) == (4 - lost, lost)
+        assert summary.cost == summary.completed * row_price
+
+
+def test_an_outage_stops_a_capped_run_but_not_the_next(batch, gemini, out):
+    gemini.default = HangUp()
+    summary = batch.run(numbered(30), out, max_cost=100)
+    assert "no reply to price" in summary.stopped and len(gemini.requests) == 10
+    gemini.script(*[HangUp()] * 10).default = echo
+    summary = batch.run(numbered(30), out, max_cost=100)
+    assert (summary.stopped, summary.completed, summary.lost_requests) == (None, 20, 20)
+
+
+def test_a_rate_limit_without_its_redis_stops_the_run(gemini, out):
+    limit = RateLimit(9, storage=f"redis://127.0.0.1:{free_port()}")
+    summary = Batch(Client(plugins=[limit]).model("gemini-3.6-flash")).run(numbered(20), out)
+    assert "StoreError" in summary.stopped and summary.remaining == 20
 
 
 def test_an_unknown_price_is_never_taken_for_zero(batch, client, gemini, out):

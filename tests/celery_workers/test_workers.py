@@ -93,6 +93,7 @@ def test_every_row_appears_once_though_a_worker_is_killed(broker, service, tmp_p
     assert killed.is_set() and summary.ok
     assert answers(tmp_path / "out") == echoes(60)
     assert len(service.requests) == 60 + len(held)
+    assert summary.lost_requests >= len(held)  # A worker may die before it sends.
 
 
 def test_no_credential_reaches_redis_and_no_prompt_the_log(broker, service, cluster, tmp_path):

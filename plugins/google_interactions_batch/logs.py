@@ -1,0 +1,68 @@
+"""Files of JSON Lines that a kill at any moment leaves readable."""
+
+import json
+import os
+from collections import deque
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, BinaryIO
+
+from google_interactions import StoreError
+from google_interactions.dialect_kit import encode_json
+
+Record = dict[str, Any]
+
+
+def append(log: BinaryIO, record: Record) -> None:
+    log.write(encode_json(record) + b"\n")
+    log.flush()
+
+
+def read_log(path: Path) -> Iterator[Record]:
+    if not path.exists():
+        return
+    with path.open("rb") as file:
+        for number, line in enumerate(file, 1):
+            if not line.strip() or _is_torn(line):
+                continue
+            try:
+                yield json.loads(line)
+            except ValueError:
+                raise StoreError(
+                    f"Line {number} of {path} is damaged. Delete it to have its row sent again"
+                ) from None
+
+
+def _is_torn(line: bytes) -> bool:
+    """Whether a kill cut this line short. One that lacks only its end is whole."""
+    if line.endswith(b"\n"):
+        return False
+    try:
+        json.loads(line)
+    except ValueError:
+        return True
+    return False
+
+
+@contextmanager
+def appending(path: Path) -> Iterator[BinaryIO]:
+    with path.open("a+b") as file:
+        file.seek(0)
+        last = next(iter(deque(file, maxlen=1)), b"\n")
+        if _is_torn(last):
+            file.truncate(file.tell() - len(last))
+        elif not last.endswith(b"\n"):
+            file.write(b"\n")
+        yield file
+        file.flush()
+        os.fsync(file.fileno())
+
+
+def replace(path: Path, lines: Iterable[bytes]) -> None:
+    draft = path.with_name(f".{path.name}.new")
+    with draft.open("wb") as file:
+        file.writelines(line + b"\n" for line in lines)
+        file.flush()
+        os.fsync(file.fileno())
+    draft.replace(path)
