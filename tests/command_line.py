@@ -15,7 +15,7 @@ COMMAND = [sys.executable, "-m", "google_interactions_cli"]
 
 
 def run(*arguments, input=None):
-    return CliRunner().invoke(cli, arguments, input=input, catch_exceptions=False)
+    return CliRunner().invoke(cli, list(map(str, arguments)), input=input, catch_exceptions=False)
 
 
 @contextmanager

@@ -16,8 +16,9 @@ from .answering import Outcome, answer
 from .backlog import Backlog
 from .directory import Directory
 from .json_schema import json_schema_output
+from .layout import Layout, Source
 from .lock import exclusive
-from .prompts import Layout, Prompt, Source
+from .prompts import Prompt
 from .runner import Runner
 from .summary import Summary
 

@@ -12,7 +12,8 @@ from google_interactions_cost import price
 
 from .answer import describe_tokens, require_whole, save_media, show_answer
 from .attachments import attachment
-from .options import ModelChoice, model_options
+from .model_choice import ModelChoice
+from .options import model_options
 from .terminal import note, write
 
 _MAX_INPUT_BYTES = 100_000_000  # The service takes no larger request.

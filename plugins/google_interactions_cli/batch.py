@@ -9,20 +9,20 @@ from google_interactions_batch import Batch, InputFile, Plan
 from google_interactions_ratelimit import RateLimit
 
 from .batch_progress import show_progress
-from .options import ModelChoice, model_options
+from .model_choice import ModelChoice
+from .options import FILE, model_options
 from .terminal import TRUNCATED, one_line, write
 
 _COUNT = click.IntRange(min=1)
-_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 _FOLDER = click.Path(file_okay=False, path_type=Path)
 
 
 @click.command()
-@click.argument("input", type=_FILE)
+@click.argument("input", type=FILE)
 @click.option("--out", "-o", required=True, type=_FOLDER, help="The result directory.")
 @click.option("--concurrency", type=_COUNT, default=8, show_default=True, help="Rows at a time.")
 @click.option("--template", help="The prompt, with {column} where a row's value goes.")
-@click.option("--template-file", type=_FILE, help="A UTF-8 file that holds the template.")
+@click.option("--template-file", type=FILE, help="A UTF-8 file that holds the template.")
 @click.option("--attach-column", metavar="NAME", multiple=True, help="Files or URLs. Repeatable.")
 @click.option("--attach-from", type=_FOLDER, help="Where the files lie, if not beside INPUT.")
 @click.option("--encoding", default="utf-8", show_default=True, help="Of INPUT, such as cp1252.")

@@ -16,7 +16,8 @@ from google_interactions_sqlite import SQLiteStore
 
 from .answer import describe_tokens, require_whole, show_answer
 from .attachments import attachment
-from .options import NO_KEY, ModelChoice, model_options
+from .model_choice import NO_KEY, ModelChoice
+from .options import model_options
 from .terminal import note, one_line, write
 
 _FENCE = '"""'

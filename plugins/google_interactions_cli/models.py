@@ -8,7 +8,8 @@ from google_interactions import Client, Model
 from google_interactions_cost import is_priced
 from google_interactions_profiles import PROFILES
 
-from .options import NO_KEY, bindings_option
+from .model_choice import NO_KEY
+from .options import bindings_option
 from .terminal import write_table
 
 _FACTS = ("Model", "Thinking levels", "Price", "Known to lack")

@@ -3,47 +3,17 @@
 import functools
 import json
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import click
 
-from google_interactions import Client, Model, Options
-from google_interactions.dialect_kit import merge_json
+from google_interactions import Options
 
-DEFAULT_MODEL = "gemini-3.6-flash"
-NO_KEY = "never-sent"  # For a client that makes no request.
+from .model_choice import DEFAULT_MODEL, ModelChoice
 
-_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
-
-
-@dataclass(frozen=True)
-class ModelChoice:
-    """What the shared options asked for."""
-
-    name: str
-    """What `--model` gave: the name of a model, or of an entry in the bindings file."""
-    settings: dict[str, Any]
-    """An entry for `load_bindings` with the options laid over it: plain data, with no secret."""
-    schema: dict[str, Any] | None
-    """The JSON Schema of the answer. It is not in `settings`."""
-    max_retries: int | None
-
-    def model(self, plugins: Iterable[object] = ()) -> Model:
-        """Return the model on a new client. Every option, the schema too, is its default."""
-        entry = dict(self.settings)
-        if self.schema is not None:
-            from google_interactions_batch import json_schema_output
-
-            entry["options"] = {**entry["options"], "output": json_schema_output(self.schema)}
-        client_options: dict[str, Any] = {"plugins": plugins, "max_retries": self.max_retries}
-        if entry.keys() <= {"model", "dialect", "options"}:  # Spares the import of marshmallow.
-            name, options = entry.pop("model"), entry.pop("options")
-            return Client(**client_options).model(name, **entry, **options)
-        from google_interactions_bindings import load_bindings
-
-        return load_bindings({self.name: entry})[self.name].model(**client_options)
+FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
+_CHOOSING = ("model", "bindings", "dialect", "search", "hosted", "schema", "max_retries")
 
 
 def _json_object(text: str | bytes) -> dict[str, Any]:
@@ -75,7 +45,7 @@ def _option(*names: str, convert: Callable[[Any], Any] = lambda value: value, **
 
 bindings_option = click.option(
     "--bindings",
-    type=_FILE,
+    type=FILE,
     envvar="GOOGLE_INTERACTIONS_BINDINGS",
     show_envvar=True,
     help="A YAML file of named models.",
@@ -122,7 +92,7 @@ _OPTIONS = [
     _option("--tool-choice", metavar="MODE", help="auto, required, none or validated."),
     _option(
         "--schema",
-        type=_FILE,
+        type=FILE,
         convert=lambda path: _json_object(path.read_bytes()),
         help="A JSON Schema that the answer must fit.",
     ),
@@ -136,45 +106,13 @@ def model_options(command: Callable[..., None]) -> Callable[..., None]:
     """Add the shared options to a command, which gets them as one argument, `choice`."""
 
     @functools.wraps(command)
-    def gather(
-        model: str | None,
-        bindings: Path | None,
-        dialect: str | None,
-        search: bool,
-        hosted: tuple[str, ...],
-        schema: dict[str, Any] | None,
-        max_retries: int | None,
-        **rest: Any,
-    ) -> None:
-        name, entry = _entry(model, bindings)
-        given = {key: rest.pop(key) for key in list(rest) if key in Options.__optional_keys__}
-        given = {key: value for key, value in given.items() if value is not None}
-        options = merge_json(entry.get("options", {}), given)
-        for tool in ("google_search", *hosted) if search else hosted:
-            if tool not in options.get("tools", ()):
-                options["tools"] = [*options.get("tools", ()), tool]
-        bound_schema = options.pop("output", None)
-        settings = {**entry, **({"dialect": dialect} if dialect else {}), "options": options}
-        schema = bound_schema if schema is None else schema
-        command(choice=ModelChoice(name, settings, schema, max_retries), **rest)
+    def gather(**values: Any) -> None:
+        choosing = {key: values.pop(key) for key in _CHOOSING}
+        call = {key: values.pop(key) for key in list(values) if key in Options.__optional_keys__}
+        given = {key: value for key, value in call.items() if value is not None}
+        command(choice=ModelChoice.of(given, **choosing), **values)
 
     decorated: Callable[..., None] = gather
     for option in reversed(_OPTIONS):
         decorated = option(decorated)
     return decorated
-
-
-def _entry(name: str | None, path: Path | None) -> tuple[str, dict[str, Any]]:
-    if path is None:
-        name = DEFAULT_MODEL if name is None else name
-        return name, {"model": name}
-    from google_interactions_bindings import load_bindings
-
-    bindings = load_bindings(path)
-    if name is None:
-        name = next(iter(bindings)) if len(bindings) == 1 else "default"
-    if name not in bindings:
-        raise click.UsageError(
-            f"{path} has no entry {name!r}. Give --model one of: {', '.join(bindings)}"
-        )
-    return name, bindings[name].settings

@@ -4,7 +4,7 @@ import click
 
 from google_interactions import Client, hookimpl
 
-from .options import NO_KEY
+from .model_choice import NO_KEY
 from .terminal import write_table
 
 

@@ -3,16 +3,13 @@ import os
 import pty
 import re
 import signal
-import subprocess
-import sys
 import threading
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 
 import pytest
-from click.testing import CliRunner
 
 from batches import answers, asked, echo, echoes, numbered, prompt_of, wait_until, write_rows
-from google_interactions_cli.group import cli
+from command_line import run, started
 from google_interactions_testing import Fail, Say
 
 
@@ -21,20 +18,6 @@ def arguments(gemini, tmp_path, out):
     gemini.default = echo
     rows = write_rows(tmp_path / "rows.jsonl", numbered(20))
     return ["batch", str(rows), "--out", str(out), "--concurrency", "4"]
-
-
-def run(*arguments):
-    return CliRunner().invoke(cli, list(map(str, arguments)), catch_exceptions=False)
-
-
-@contextmanager
-def started(arguments, stderr=subprocess.PIPE):
-    command = [sys.executable, "-m", "google_interactions_cli", *arguments]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=stderr, text=True) as process:
-        try:
-            yield process
-        finally:
-            process.kill()
 
 
 def hold_from_the_seventh_row(gemini):
@@ -96,7 +79,7 @@ def test_the_limit_and_the_cap(arguments, out):
 
 def test_after_kill_9_only_the_rows_in_flight_are_repeated(arguments, gemini, out):
     release = hold_from_the_seventh_row(gemini)
-    with started(arguments):
+    with started(*arguments):
         wait_until(lambda: len(gemini.requests) == 6 + 4)
         assert "Another run" in run(*arguments).stderr
     release.set()
@@ -108,14 +91,14 @@ def test_after_kill_9_only_the_rows_in_flight_are_repeated(arguments, gemini, ou
 
 def test_ctrl_c_keeps_what_is_paid_for(arguments, gemini, out):
     release = hold_from_the_seventh_row(gemini)
-    with started(arguments) as process:
+    with started(*arguments) as process:
         wait_until(lambda: len(gemini.requests) == 6 + 4)
         process.send_signal(signal.SIGINT)
-        assert "Waiting for the rows in flight" in process.stderr.readline()
+        assert b"Waiting for the rows in flight" in process.stderr.readline()
         release.set()
         stdout, stderr = process.communicate()
-    assert (process.returncode, stderr) == (130, "Stopped early. Interrupted\n")
-    assert "10 completed" in stdout and answers(out) == echoes(10)
+    assert (process.returncode, stderr) == (130, b"Stopped early. Interrupted\n")
+    assert b"10 completed" in stdout and answers(out) == echoes(10)
 
 
 def test_a_terminal_gets_a_bar_with_rate_tokens_and_cost(arguments, monkeypatch):
@@ -123,10 +106,10 @@ def test_a_terminal_gets_a_bar_with_rate_tokens_and_cost(arguments, monkeypatch)
     monkeypatch.setenv("COLUMNS", "80")
     ours, theirs = pty.openpty()
     shown = b""
-    with started(arguments, stderr=theirs) as process, open(ours, "rb", 0) as terminal:
+    with started(*arguments, stderr=theirs) as process, open(ours, "rb", 0) as terminal:
         os.close(theirs)
         with suppress(OSError):  # Linux's way to say that the other end has closed.
             while piece := terminal.read(4096):
                 shown += piece
-        assert "\x1b" not in process.stdout.read()
+        assert b"\x1b" not in process.stdout.read()
     assert re.search(r"━.*20/20, [\d.,]+/s, 40,000 tokens, \$0\.\d+", shown.decode())

@@ -1,0 +1,82 @@
+"""From what the shared options say to a model."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Self
+
+import click
+
+from google_interactions import Client, Model
+from google_interactions.dialect_kit import merge_json
+
+DEFAULT_MODEL = "gemini-3.6-flash"
+NO_KEY = "never-sent"  # For a client that makes no request.
+
+
+@dataclass(frozen=True)
+class ModelChoice:
+    """What the shared options asked for."""
+
+    name: str
+    """What `--model` gave: the name of a model, or of an entry in the bindings file."""
+    settings: dict[str, Any]
+    """An entry for `load_bindings` with the options laid over it: plain data, with no secret."""
+    schema: dict[str, Any] | None
+    """The JSON Schema of the answer. It is not in `settings`."""
+    max_retries: int | None
+
+    @classmethod
+    def of(
+        cls,
+        given: dict[str, Any],
+        *,
+        model: str | None,
+        bindings: Path | None,
+        dialect: str | None,
+        search: bool,
+        hosted: Sequence[str],
+        schema: dict[str, Any] | None,
+        max_retries: int | None,
+    ) -> Self:
+        """Lay the call options that were `given`, and the rest, over the model's entry."""
+        name, entry = _entry(model, bindings)
+        options = merge_json(entry.get("options", {}), given)
+        for tool in ("google_search", *hosted) if search else hosted:
+            if tool not in options.get("tools", ()):
+                options["tools"] = [*options.get("tools", ()), tool]
+        bound_schema = options.pop("output", None)
+        settings = {**entry, **({"dialect": dialect} if dialect else {}), "options": options}
+        schema = bound_schema if schema is None else schema
+        return cls(name, settings, schema, max_retries)
+
+    def model(self, plugins: Iterable[object] = ()) -> Model:
+        """Return the model on a new client. Every option, the schema too, is its default."""
+        entry = dict(self.settings)
+        if self.schema is not None:
+            from google_interactions_batch import json_schema_output
+
+            entry["options"] = {**entry["options"], "output": json_schema_output(self.schema)}
+        client_options: dict[str, Any] = {"plugins": plugins, "max_retries": self.max_retries}
+        if entry.keys() <= {"model", "dialect", "options"}:  # Spares the import of marshmallow.
+            name, options = entry.pop("model"), entry.pop("options")
+            return Client(**client_options).model(name, **entry, **options)
+        from google_interactions_bindings import load_bindings
+
+        return load_bindings({self.name: entry})[self.name].model(**client_options)
+
+
+def _entry(name: str | None, path: Path | None) -> tuple[str, dict[str, Any]]:
+    if path is None:
+        name = DEFAULT_MODEL if name is None else name
+        return name, {"model": name}
+    from google_interactions_bindings import load_bindings
+
+    bindings = load_bindings(path)
+    if name is None:
+        name = next(iter(bindings)) if len(bindings) == 1 else "default"
+    if name not in bindings:
+        raise click.UsageError(
+            f"{path} has no entry {name!r}. Give --model one of: {', '.join(bindings)}"
+        )
+    return name, bindings[name].settings
