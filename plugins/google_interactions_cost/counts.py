@@ -6,13 +6,14 @@ from typing import Any
 
 from google_interactions import HostedUse, Usage
 
+_CACHED = "cache_{}_read_tokens"
 # Each unit, and the counters of either dialect that add up to it.
 _BY_MODALITY = {
     "input_{}_tokens": (
         *("input_tokens_by_modality", "tool_use_tokens_by_modality"),
         *("promptTokensDetails", "toolUsePromptTokensDetails"),
     ),
-    "cache_{}_read_tokens": ("cached_tokens_by_modality", "cacheTokensDetails"),
+    _CACHED: ("cached_tokens_by_modality", "cacheTokensDetails"),
     "output_{}_tokens": ("output_tokens_by_modality", "candidatesTokensDetails"),
 }
 _BILLED_AS = {"audio": "audio", "image": "image", "document": "image", "video": "video"}
@@ -20,7 +21,10 @@ _TOOLS_WITHOUT_A_PRICE = ("google_maps", "retrieval")
 
 
 def token_counts(usage: Usage) -> Counter[str]:
-    """Return one request's tokens. Cached tokens and modalities are parts of the two totals."""
+    """Return one request's tokens. Cached tokens and modalities are parts of the two totals.
+
+    Zeros are kept: the library must infer a missing count, which is slow and may fail.
+    """
     counts = Counter(
         input_tokens=usage.input_tokens,
         output_tokens=usage.output_tokens,
@@ -30,6 +34,9 @@ def token_counts(usage: Usage) -> Counter[str]:
         for row in _rows(usage, *counters):
             if modality := _BILLED_AS.get(str(row.get("modality")).lower()):
                 counts[unit.format(modality)] += _count(row, "tokens") + _count(row, "tokenCount")
+    # A breakdown of the cache leaves out the modalities of which it holds nothing.
+    if any(_rows(usage, *_BY_MODALITY[_CACHED])):
+        counts.update({_CACHED.format(modality): 0 for modality in _BILLED_AS.values()})
     return counts
 
 

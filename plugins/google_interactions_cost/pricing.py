@@ -41,7 +41,7 @@ def price(reply: Reply[Any], *, at: datetime | None = None) -> Decimal | None:
             if any(bill[unit] and not getattr(rates, rate) for unit, rate in _RATE_NEEDED.items()):
                 return None
         billed = import_extra("genai_prices", "cost").Usage
-        return sum((rates.calc_price(billed(**+bill))["total_price"] for bill in bills), Decimal())
+        return sum((rates.calc_price(billed(**bill))["total_price"] for bill in bills), Decimal())
     except ValueError:  # The counters are malformed, or contradict one another.
         return None
 

@@ -77,6 +77,15 @@ def test_audio_has_its_own_rate(cost, dialect, usage):
     assert cost(usage, "gemini-3-flash-preview", {"dialect": dialect}) == Decimal("0.0007")
 
 
+def test_new_audio_after_cached_text_has_a_price(cost):
+    usage = counters(
+        input_tokens_by_modality=[{"modality": "audio", "tokens": 400}],
+        total_cached_tokens=500,
+        cached_tokens_by_modality=[{"modality": "text", "tokens": 500}],
+    )
+    assert cost(usage, "gemini-3-flash-preview") == Decimal(400 * 100 + 500 * 5 + 100 * 50) / 10**8
+
+
 def test_a_generated_image_has_its_own_rate_or_no_price(cost):
     usage = counters(1000, 1000, output_tokens_by_modality=[{"modality": "image", "tokens": 1000}])
     assert cost(usage, "gemini-3-pro-image") == Decimal("0.122")
