@@ -15,6 +15,7 @@ from .._records.messages import Input, Message
 from .._records.parts import ToolCall, check_text
 from .._records.reply import Flow, Reply, Resume, T
 from .._records.usage import Usage
+from .claim import Claim
 from .next_turn import NextTurn
 from .store import Store
 from .turns import Turn, read_steps
@@ -137,30 +138,31 @@ class Chat(Generic[T]):
     def _take_turn(
         self, input: Input | Resume, options: dict[str, Any], deadline: Deadline, watched: bool
     ) -> Flow:
-        revision, stored = self.store.load(self.id)
-        turn = NextTurn(stored, self._window)
-        origin = (self.id, revision, turn.continuation)
-        earlier = _rounds_to_resume(input, origin) if isinstance(input, Resume) else ()
+        turn = NextTurn(self.store, self.id, self._window)
+        earlier = _rounds_to_resume(input, turn.origin) if isinstance(input, Resume) else ()
         options["continuation"] = turn.continuation
+        claim = turn.paused and Claim(turn, turn.paused, deadline, options.get("approve"))
+        if claim:
+            input, options["approve"] = claim.complete(input), claim.approve
         run = Run(self._pipeline, self._service, deadline, input, options)
         try:
             reply = yield from run.flow(watched)
+            deadline.raise_if_cancelled()
+            try:
+                turn.save(turn.ending_in(reply, (*earlier, *run.rounds)))
+            except StoreError as error:
+                error.reply, error.partial_text = reply, reply.text
+                raise
         except BaseException as error:
-            if isinstance(resume := vars(error).get("resume"), Resume):
+            found = vars(error).get("resume")
+            resume = found if isinstance(found, Resume) else None
+            if claim:
+                claim.release(resume)
+            if resume:
+                rounds = (*earlier, *run.rounds)
                 vars(error)["resume"] = _ChatResume(
-                    resume.continuation,
-                    resume.results,
-                    resume.reply,
-                    origin,
-                    (*earlier, *run.rounds),
+                    resume.continuation, resume.results, resume.reply, turn.origin, rounds
                 )
-            raise
-        deadline.raise_if_cancelled()
-        packed = turn.pack(reply, (*earlier, *run.rounds))
-        try:
-            self.store.save(self.id, revision, turn.position, [packed])
-        except StoreError as error:
-            error.reply, error.partial_text = reply, reply.text
             raise
         return reply
 

@@ -26,7 +26,7 @@ class Store(Protocol):
         """Return one consistent view of a conversation."""
 
     def save(self, id: str, revision: int, keep: int, turns: Sequence[bytes]) -> None:
-        """Keep the first `keep` turns, add `turns` after them, and raise the revision.
+        """Keep the first `keep` turns, add `turns` after them, and raise the revision by 1.
 
         Raises `ConflictError`, and changes nothing, unless the revision is still `revision`.
         """
@@ -43,7 +43,7 @@ class MemoryStore:
 
     def __init__(self) -> None:
         self._histories: dict[str, History] = {}
-        self._lock = threading.Lock()
+        self._lock = threading.RLock()  # The collector may close a stream, which can save.
 
     def load(self, id: str) -> History:
         return self._histories.get(id, History(0, ()))

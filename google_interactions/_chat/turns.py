@@ -39,6 +39,10 @@ class Turn:
     """Each reply's, under the number of the turn's steps up to that reply's end."""
     hosted: tuple[HostedUse, ...]
     steps: Sequence[bytes]
+    started: tuple[str, ...] = ()
+    """The ids of the pending calls that a request has begun to run."""
+    busy_until: float = 0
+    """When that request's time is up, in Unix seconds, or 0 once it has ended."""
 
     @classmethod
     def read(cls, stored: Sequence[bytes], position: int) -> Self:
@@ -53,11 +57,13 @@ class Turn:
             {end: [Citation(**each) for each in cited] for end, cited in notes["citations"]},
             tuple(HostedUse(**use) for use in notes["hosted"]),
             steps,
+            tuple(notes.get("started", ())),
+            notes.get("busy_until", 0),
         )
 
     def pack(self, position: int) -> bytes:
         requests = (self.usage.parts or [self.usage]) if self.usage else []
-        notes = {
+        notes: dict[str, object] = {
             "dialect": self.dialect,
             "instruction": self.instruction,
             "pending": _pick(self.pending, "id name arguments prefix"),
@@ -71,6 +77,8 @@ class Turn:
             ],
             "hosted": _pick(self.hosted, "tool arguments result is_error"),
         }
+        if self.started:
+            notes |= {"started": self.started, "busy_until": self.busy_until}
         body = b"\n".join([encode_json(notes), *self.steps])
         return b"%b\n%b" % (_seal(body, position), body)
 

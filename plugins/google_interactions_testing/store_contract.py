@@ -50,7 +50,7 @@ class StoreContract:
         before = store.load("a")
         store.save("a", before.revision, keep, added)
         assert _state(store)[1] == first[:keep] + added
-        assert store.load("a").revision > before.revision > 0
+        assert (before.revision, store.load("a").revision) == (1, 2)
         assert list(before.turns) == first
 
     def test_any_other_revision_conflicts_and_changes_nothing(self, store: Store) -> None:
