@@ -9,14 +9,9 @@ import sqlalchemy as sa
 import google_interactions_sqlite as sqlite
 from google_interactions import StoreError
 
+from . import watchdog
+
 _SECONDS = 10
-_LIBPQ_LIMITS = {
-    "connect_timeout": 5,
-    "keepalives_idle": 5,
-    "keepalives_interval": 1,
-    "keepalives_count": 5,
-    "tcp_user_timeout": _SECONDS * 1000,
-}
 _last_process: WeakKeyDictionary[sa.Engine, int] = WeakKeyDictionary()
 
 
@@ -67,14 +62,17 @@ def _engine_for(given: sa.URL | str) -> sa.Engine:
 
 @lru_cache
 def _server_engine(url: sa.URL) -> sa.Engine:
-    limits = _LIBPQ_LIMITS if url.get_driver_name().startswith("psycopg") else {}
-    return sa.create_engine(
+    libpq = url.get_driver_name().startswith("psycopg")
+    engine = sa.create_engine(
         url,
-        connect_args={name: value for name, value in limits.items() if name not in url.query},
-        pool_pre_ping=True,
+        connect_args={"connect_timeout": 5} if libpq and "connect_timeout" not in url.query else {},
+        pool_pre_ping=not libpq,
         pool_timeout=_SECONDS,
         hide_parameters=True,
     )
+    if libpq:
+        watchdog.guard(engine)
+    return engine
 
 
 def _sqlite_engine(url: sa.URL) -> sa.Engine:

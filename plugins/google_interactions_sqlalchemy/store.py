@@ -9,6 +9,7 @@ from google_interactions import History, StoreError
 
 from . import tables
 from .engines import Database
+from .watchdog import time_limit
 
 R = TypeVar("R")
 
@@ -37,7 +38,7 @@ class SQLAlchemyStore:
 
     def _run(self, work: Callable[[Connection], R]) -> R:
         try:
-            with self._database.connect() as db:
+            with time_limit(), self._database.connect() as db:
                 if not self._prepared:
                     tables.prepare(db)
                     self._prepared = True

@@ -1,6 +1,11 @@
 """The `sqlalchemy` store on PostgreSQL."""
 
+import select
+import socket
+import socketserver
+import threading
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 
 import pytest
 import sqlalchemy as sa
@@ -59,6 +64,51 @@ def test_waits_for_locks_are_limited(empty_postgres):
     )
     store.save("a", 0, 0, [b"1"])
     assert run_sql(empty_postgres, f"SELECT l FROM {table}") == [("10s",)]
+
+
+@contextmanager
+def relay(url, hangs_at):
+    """Yield the URL of a relay, which passes nothing more once a client sends any of `hangs_at`."""
+    url = sa.make_url(url)
+
+    class Relay(socketserver.BaseRequestHandler):
+        def handle(self):
+            with socket.create_connection((url.host, url.port)) as server:
+                other = {self.request: server, server: self.request}
+                while data := (ready := select.select(other, [], [])[0][0]).recv(65536):
+                    if ready is self.request and any(each in data for each in hangs_at):
+                        break
+                    other[ready].sendall(data)
+            while data and self.request.recv(65536):
+                pass
+
+    with socketserver.ThreadingTCPServer(("127.0.0.1", 0), Relay) as listener:
+        listener.daemon_threads, listener.block_on_close = True, False
+        threading.Thread(target=listener.serve_forever, args=(0.01,)).start()
+        try:
+            yield url.set(port=listener.server_address[1])
+        finally:
+            listener.shutdown()
+
+
+def test_a_server_that_hangs_is_given_up_on_and_used_again(empty_postgres):
+    def save_through_a_hang(statement, warm):
+        hangs_at, id = [], statement.decode()
+        with relay(empty_postgres, hangs_at) as url:
+            store = SQLAlchemyStore(url)
+            if warm:
+                store.ids()
+            hangs_at.append(statement)
+            with pytest.raises(StoreError, match="did not answer within 20 s"):
+                store.save(id, 0, 0, [b"lost"])
+            hangs_at.clear()
+            store.save(id, 0, 0, [b"kept"])
+
+    SQLAlchemyStore(empty_postgres).ids()
+    # The engine's first statement, a pooled connection's ping, and the save's middle and end.
+    statements = [b"version()", b"", b"INSERT", b"COMMIT"]
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(save_through_a_hang, statements, [False, True, True, True]))
 
 
 def test_deletes_of_a_new_id_can_race(empty_postgres):
