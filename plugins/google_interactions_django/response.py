@@ -26,11 +26,18 @@ class EventStreamResponse(StreamingHttpResponse):
             async for part in super().__aiter__():
                 yield part
             return
-        chunks = iter(self)
-        read = sync_to_async(lambda: next(chunks, None))
+        loop, chunks = asyncio.get_running_loop(), asyncio.Queue[bytes | None]()
+
+        def read() -> None:  # In one go: a trip to the thread for each chunk costs far more.
+            for chunk in self:
+                loop.call_soon_threadsafe(chunks.put_nowait, chunk)
+
+        reading = asyncio.ensure_future(sync_to_async(read)())
+        reading.add_done_callback(lambda _: chunks.put_nowait(None))
         try:
-            while (chunk := await read()) is not None:
+            while (chunk := await chunks.get()) is not None:
                 yield chunk
-        except asyncio.CancelledError:  # The browser left. The request's thread is still reading.
-            await asyncio.to_thread(self._events.close)
-            raise
+        finally:  # Django does not close the response of a browser that has left.
+            if not reading.done():
+                await asyncio.to_thread(self._events.close)
+            await reading

@@ -73,6 +73,8 @@ class EventStream:
             yield _OPENING
             for event in self._stream:
                 yield self._progress(event)
+                if self._closed:  # Another thread may be inside the stream, closing it.
+                    raise ClosedError("The response was closed")
             yield self._done(self._stream.reply())
         except Exception as error:
             yield self._failure(error)

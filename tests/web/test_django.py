@@ -5,6 +5,7 @@ import sys
 import pytest
 from django.conf import settings
 from django.core import checks
+from django.core.asgi import get_asgi_application
 from django.test import AsyncClient, override_settings
 
 from browser_events import read_events
@@ -69,6 +70,27 @@ def test_the_async_test_client_reads_it(gemini, route, wrapped):
     gemini.script(Say("Hello", thoughts=["Hm"]))
     first = next(read_events(asyncio.run(get())))
     assert first == ("thought", {"text": "Replaced" if wrapped else "Hm"})
+
+
+def test_a_browser_that_leaves_during_a_blocked_write_closes_its_call(gemini, model, route):
+    async def visit():
+        inbox = asyncio.Queue()
+        inbox.put_nowait({"type": "http.request"})
+
+        async def send(message):
+            if b"event: text" in message.get("body", b""):
+                inbox.put_nowait({"type": "http.disconnect"})
+                await asyncio.Event().wait()
+
+        scope = {"type": "http", "method": "GET", "path": "/", "headers": []}
+        await get_asgi_application()(scope, inbox.get, send)
+
+    gemini.script(Say(["a", "b"], pace=120))
+    stream = model.stream("Hi", timeout=20)
+    route(lambda request: stream_response(stream))
+    asyncio.run(visit())
+    with pytest.raises(ClosedError):
+        stream.reply()
 
 
 def test_a_client_that_runs_a_tool_does_not_import_django(gemini):
