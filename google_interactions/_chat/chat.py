@@ -1,6 +1,5 @@
 """A conversation whose every turn is loaded, run and saved, whole or not at all."""
 
-import dataclasses
 from collections.abc import Callable, Mapping
 from typing import Any, Generic, TypeVar, Unpack
 
@@ -17,6 +16,7 @@ from .._records.reply import Flow, Reply, Resume, T
 from .._records.usage import Usage
 from .claim import Claim
 from .next_turn import NextTurn
+from .resume import ChatResume, resuming, rounds_to_resume
 from .store import Store
 from .turns import Turn, read_steps
 
@@ -133,13 +133,23 @@ class Chat(Generic[T]):
     ) -> tuple[Flow, Deadline]:
         merged = merge_options(self._options, _checked(options))
         deadline = Deadline(merged.get("timeout", self._service.timeout))
-        return self._take_turn(input, merged, deadline, watched), deadline
+        rechosen = options.get("tool_choice") is not None
+        return self._take_turn(input, merged, deadline, watched, rechosen), deadline
 
     def _take_turn(
-        self, input: Input | Resume, options: dict[str, Any], deadline: Deadline, watched: bool
+        self,
+        input: Input | Resume,
+        options: dict[str, Any],
+        deadline: Deadline,
+        watched: bool,
+        rechosen: bool,
     ) -> Flow:
         turn = NextTurn(self.store, self.id, self._window)
-        earlier = _rounds_to_resume(input, turn.origin) if isinstance(input, Resume) else ()
+        earlier: tuple[Reply[Any], ...] = ()
+        if isinstance(input, Resume):
+            earlier = rounds_to_resume(input, turn.origin)
+        elif turn.continuation and turn.paused and not rechosen:
+            input = resuming(turn.continuation, input)
         options["continuation"] = turn.continuation
         claim = turn.paused and Claim(turn, turn.paused, deadline, options.get("approve"))
         if claim:
@@ -160,27 +170,11 @@ class Chat(Generic[T]):
                 claim.release(resume)
             if resume:
                 rounds = (*earlier, *run.rounds)
-                vars(error)["resume"] = _ChatResume(
+                vars(error)["resume"] = ChatResume(
                     resume.continuation, resume.results, resume.reply, turn.origin, rounds
                 )
             raise
         return reply
-
-
-@dataclasses.dataclass(frozen=True)
-class _ChatResume(Resume):
-    """It holds the history, so anywhere else it would bring back undone turns, or a stranger's."""
-
-    origin: object = dataclasses.field(default=None, repr=False)
-    rounds: tuple[Reply[Any], ...] = dataclasses.field(default=(), repr=False)
-
-
-def _rounds_to_resume(resume: Resume, origin: object) -> tuple[Reply[Any], ...]:
-    if not isinstance(resume, _ChatResume):
-        raise RequestError("A chat can resume only a turn of its own, and this is from a run")
-    if resume.origin != origin:
-        raise ConflictError("The conversation is not as it was when the resumed turn began")
-    return resume.rounds
 
 
 async def _off_loop(work: Callable[[], R]) -> R:

@@ -89,6 +89,15 @@ def test_a_pause_survives_wrong_answers_and_failures(gemini, model):
     assert texts(chat) == ["Start", "Do something else", "Fine"]
 
 
+@pytest.mark.parametrize("again", [None, "required"])
+def test_a_forced_choice_holds_once_in_a_paused_turn(gemini, model, again):
+    gemini.script(Call("ask"), Call("ask"))
+    chat = model.chat(tools=[ASK], tool_choice="required")
+    (call,) = chat.send("Start").tool_calls
+    chat.send([ToolResult(call.id, "Yes")], tool_choice=again)
+    assert [b'"any"' in each.body.lower() for each in gemini.requests] == [True, bool(again)]
+
+
 def failed(chat, input):
     with pytest.raises(ServerError) as caught:
         chat.send(input)
