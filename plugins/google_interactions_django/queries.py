@@ -42,9 +42,9 @@ def delete(db: str, id: str) -> None:
 
 def ids(db: str, prefix: str) -> list[str]:
     found = Conversation.objects.using(db).filter(
-        id_start__startswith=_start(_encode(prefix)), turn_count__gt=0
+        id_start__startswith=_start(layout.encode(prefix)), turn_count__gt=0
     )
-    return layout.read_ids([[bytes(id)] for id in found.values_list("id_bytes", flat=True)], prefix)
+    return layout.read_ids(map(bytes, found.values_list("id_bytes", flat=True)), prefix)
 
 
 def _begin(db: str, id: str, turn_count: int) -> bool:
@@ -69,7 +69,7 @@ def _cut(db: str, id: str, keep: int) -> None:
 
 
 def _columns(id: str, turn_count: int) -> dict[str, object]:
-    kept = _encode(id) if turn_count else b""  # A deleted conversation does not keep its id.
+    kept = layout.head(id, turn_count)["id"]
     return {"id_bytes": kept, "id_start": _start(kept), "turn_count": turn_count}
 
 
@@ -79,7 +79,3 @@ def _digest(id: str) -> str:
 
 def _start(id: bytes) -> str:
     return id[:127].hex()
-
-
-def _encode(id: str) -> bytes:
-    return id.encode(errors="surrogatepass")

@@ -107,7 +107,7 @@ def delete(db: sa.Connection, id: str) -> None:
 
 def ids(db: sa.Connection, prefix: str) -> list[str]:
     query = sa.select(_heads.c.id).where(_heads.c.id_start.between(*layout.id_range(prefix)))
-    return layout.read_ids(db.execute(query).all(), prefix)
+    return layout.read_ids(db.scalars(query), prefix)
 
 
 def _begin(db: sa.Connection, head: dict[str, object]) -> bool:

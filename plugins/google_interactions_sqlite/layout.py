@@ -1,6 +1,6 @@
-"""What the rows mean. The `sqlalchemy` plugin keeps the same tables."""
+"""What the rows mean. The `sqlalchemy` and `django` plugins keep the same rows."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from hashlib import sha256
 from typing import Any
 
@@ -19,12 +19,12 @@ def check_version(found: Sequence[object]) -> None:
 
 
 def digest(id: str) -> bytes:
-    return sha256(_encode(id)).digest()
+    return sha256(encode(id)).digest()
 
 
 def head(id: str, turn_count: int) -> dict[str, Any]:
     """Return a conversation's row, but for its revision. An empty one does not keep its id."""
-    kept = _encode(id) if turn_count else b""
+    kept = encode(id) if turn_count else b""
     return {
         "digest": digest(id),
         "id": kept,
@@ -35,12 +35,12 @@ def head(id: str, turn_count: int) -> dict[str, Any]:
 
 def id_range(prefix: str) -> tuple[bytes, bytes]:
     """Return bounds for the `id_start` of every id with this prefix. UTF-8 never holds 0xFF."""
-    start = _encode(prefix)[:INDEXED_BYTES]
+    start = encode(prefix)[:INDEXED_BYTES]
     return start or b"\0", start + b"\xff"
 
 
-def read_ids(rows: Sequence[Sequence[bytes]], prefix: str) -> list[str]:
-    ids = [row[0].decode(errors="surrogatepass") for row in rows]
+def read_ids(stored: Iterable[bytes], prefix: str) -> list[str]:
+    ids = [id.decode(errors="surrogatepass") for id in stored]
     return sorted(id for id in ids if id.startswith(prefix))
 
 
@@ -53,5 +53,5 @@ def read_history(revision: object, turn_count: object, turns: Sequence[bytes]) -
     return History(revision, turns)
 
 
-def _encode(id: str) -> bytes:
+def encode(id: str) -> bytes:
     return id.encode(errors="surrogatepass")

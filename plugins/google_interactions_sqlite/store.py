@@ -57,7 +57,7 @@ class SQLiteStore:
                 " WHERE id_start BETWEEN ? AND ?",
                 layout.id_range(prefix),
             )
-            return layout.read_ids(rows.fetchall(), prefix)
+            return layout.read_ids((id for (id,) in rows), prefix)
 
     def _transaction(self, kind: Access) -> AbstractContextManager[Connection]:
         return database_at(self.path, self._timeout).transaction(kind)

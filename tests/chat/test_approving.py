@@ -127,7 +127,8 @@ def test_a_chat_goes_on_after_a_kill_in_the_call(gemini, model, tmp_path, monkey
         chat.send([], approve=yes)
     gemini.script("Noted")
     if way_on == "wait":
-        monkeypatch.setattr(time, "time", lambda later=time.time() + 601: later)
+        later = time.time() + 601
+        monkeypatch.setattr(time, "time", lambda: later)
         chat.send([], approve=yes)
     else:
         chat.send([ToolResult(chat.pending[0].id, "The bank says that it was paid.")])
