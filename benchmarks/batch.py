@@ -1,6 +1,6 @@
 """How a batch's time and memory grow with its rows, and how near it comes to the ideal throughput.
 
-Each batch runs in a new process, against an emulator in another.
+Each batch runs in a new process, against a server in another.
 """
 
 import argparse
@@ -10,17 +10,14 @@ import resource
 import sys
 import tempfile
 import time
-from collections import deque
-from collections.abc import Iterator
 from concurrent.futures import ProcessPoolExecutor
-from contextlib import contextmanager
-from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import NamedTuple
 
+import server
+
 from google_interactions import Client
 from google_interactions_batch import Batch
-from google_interactions_testing import Emulator, Say
 
 SPAWN = multiprocessing.get_context("spawn")
 TEXT = "A sentence of the kind that a row of a batch might hold. " * 8
@@ -34,32 +31,13 @@ class Figures(NamedTuple):
     peak_bytes: int
 
 
-def serve(delay: float, parent: Connection) -> None:
-    with Emulator(default=Say(TEXT, delay=delay), strict=False) as emulator:
-        emulator.requests = deque(maxlen=0)
-        parent.send(emulator.url)
-        parent.recv()
-
-
-@contextmanager
-def server(delay: float) -> Iterator[str]:
-    ours, theirs = SPAWN.Pipe()
-    process = SPAWN.Process(target=serve, args=(delay, theirs))
-    process.start()
-    try:
-        yield ours.recv()
-    finally:
-        ours.send(None)
-        process.join()
-
-
 def run_batch(url: str, rows: int, concurrency: int) -> Figures:
     with tempfile.TemporaryDirectory() as folder, Client("a-key", base_url=url) as client:
         source = Path(folder, "rows.jsonl")
         with source.open("w") as file:
             for number in range(rows):
                 print(json.dumps({"id": f"row-{number:08}", "prompt": TEXT}), file=file)
-        batch = Batch(client.model("gemini-3.6-flash"))
+        batch = Batch(client.model(server.MODEL))
         start, cpu_start = time.perf_counter(), time.process_time()
         summary = batch.run(source, Path(folder, "out"), concurrency=concurrency)
         seconds, cpu_seconds = time.perf_counter() - start, time.process_time() - cpu_start
@@ -76,8 +54,8 @@ def measure(url: str, rows: int, concurrency: int) -> Figures:
 
 
 def growth(few: int, many: int) -> None:
-    with server(delay=0) as url:
-        small, large = measure(url, few, 8), measure(url, many, 8)
+    with server.running() as url:
+        small, large = (measure(f"{url}/text-100", rows, 8) for rows in (few, many))
     for rows, figures in ((few, small), (many, large)):
         print(
             f"{rows:>9,} rows: {figures.seconds:.1f} s, {figures.cpu_seconds / rows * 1000:.2f} ms "
@@ -90,8 +68,8 @@ def growth(few: int, many: int) -> None:
 
 
 def throughput(workers: int, delay: float, rounds: int) -> None:
-    with server(delay) as url:
-        figures = measure(url, workers * rounds, workers)
+    with server.running() as url:
+        figures = measure(f"{url}/late-{round(delay * 1000)}", workers * rounds, workers)
     ideal = rounds * delay
     print(
         f"{workers} workers, {delay * 1000:g} ms a reply, {workers * rounds:,} rows: "

@@ -3,32 +3,26 @@
 Each contender has a process of its own. They take turns, and each figure is a median over rounds.
 """
 
-import compileall
 import json
 import multiprocessing
-import os
 import random
-import resource
 import statistics
-import subprocess
 import sys
-import time
 from concurrent.futures import ProcessPoolExecutor
-from pathlib import Path
 
 import contenders
 import server
+from timing import command_cpu_ms, compile_sources, cpu_ms
 
 ROUNDS = 9
 WORK = {
-    "One short call": {"model": "text-20"},
-    "A stream of 20 deltas": {"model": "text-20", "stream": True},
-    "A stream of 3,000 deltas": {"model": "text-3000", "stream": True},
-    "A call on a 200-turn history": {"model": "text-20", "history": 200},
-    "A call with a 4 MB image": {"model": "text-20", "image": 4_000_000},
+    "One short call": ("text-20", {}),
+    "A stream of 20 deltas": ("text-20", {"stream": True}),
+    "A stream of 3,000 deltas": ("text-3000", {"stream": True}),
+    "200 deltas, 1 ms apart": ("paced-200", {"stream": True}),
+    "A call on a 200-turn history": ("text-20", {"history": 200}),
+    "A call with a 4 MB image": ("text-20", {"image": 4_000_000}),
 }
-
-_ask = None
 
 
 def history_for(name: str, turns: int):
@@ -49,34 +43,22 @@ def history_for(name: str, turns: int):
     )
 
 
-def cpu_ms(work, seconds: float = 0.25) -> float:
-    work()
-    start, calls = time.process_time(), 0
-    while (spent := time.process_time() - start) < seconds:
-        work()
-        calls += 1
-    return 1000 * spent / calls
-
-
 def measure(name: str, url: str, work: dict) -> float:
-    global _ask
-    _ask = _ask or contenders.CONTENDERS[name](url)
+    ask = contenders.CONTENDERS[name](url)
     if "history" in work:
         work["history"] = history_for(name, work["history"])
     if "image" in work:
         work["image"] = random.Random(0).randbytes(work["image"])
-    assert _ask(**work).count("word") == int(work["model"].split("-")[1])
-    return cpu_ms(lambda: _ask(**work))
+    assert ask(**work).count("word") == int(url.rpartition("-")[2])
+    return cpu_ms(lambda: ask(**work))
 
 
 def cold_start(name: str, url: str) -> tuple[float, float]:
     """Return the CPU time in ms and the peak memory in MiB."""
-    before = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
-    text, peak = subprocess.check_output(
-        [sys.executable, contenders.__file__, name, url]
-    ).splitlines()
-    assert b"word19" in text
-    return 1000 * (sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - before), int(peak) / 1024
+    cpu, output = command_cpu_ms([sys.executable, contenders.__file__, name, url])
+    text, peak = output.splitlines()
+    assert "word19" in text
+    return cpu, int(peak) / 1024
 
 
 def report(label: str, rounds: list[dict[str, float]]) -> None:
@@ -88,21 +70,20 @@ def report(label: str, rounds: list[dict[str, float]]) -> None:
 
 
 def main(names: list[str]) -> None:
-    os.environ["no_proxy"] = "127.0.0.1"
-    # An installed package has its bytecode, so a checkout must not be timed without it.
-    for folder in ("google_interactions", "plugins"):
-        compileall.compile_dir(Path(__file__).parent.parent / folder, quiet=1)
+    compile_sources()
     spawn = multiprocessing.get_context("spawn")
     print(f"{'CPU ms':30}", *(f"{name:>9}" for name in names), "ours/bare peer/ours")
     with server.running() as url:
         workers = {name: ProcessPoolExecutor(1, spawn) for name in names}
-        for label, work in WORK.items():
+        for label, (answer, work) in WORK.items():
+            task = (f"{url}/{answer}", work)
             rounds = [
-                {name: workers[name].submit(measure, name, url, work).result() for name in names}
+                {name: workers[name].submit(measure, name, *task).result() for name in names}
                 for _ in range(ROUNDS)
             ]
             report(label, rounds)
-        starts = [{name: cold_start(name, url) for name in names} for _ in range(ROUNDS)]
+        short = f"{url}/text-20"
+        starts = [{name: cold_start(name, short) for name in names} for _ in range(ROUNDS)]
         for column, label in enumerate(["Start, import and first call", "Its peak memory, MiB"]):
             report(label, [{name: each[name][column] for name in names} for each in starts])
 

@@ -1,10 +1,12 @@
 """The same work through each client. As a script: one call, from a cold start.
 
-Each contender is a function of the server's address that returns `ask(model, ...)`, which
-returns the answer's text. `history` is in the client's own form, and `image` is raw bytes.
+Each contender is a function of the base URL that returns `ask(...)`, which returns the answer's
+text. `history` is in the client's own form, and `image` is raw bytes.
 """
 
 import sys
+
+MODEL = "gemini-3.6-flash"
 
 
 def native_input(history, image):
@@ -20,14 +22,14 @@ def native_input(history, image):
 def ours(url):
     from google_interactions import Client, Media
 
-    client = Client("key", base_url=url)
+    model = Client("key", base_url=url).model(MODEL)
 
-    def ask(model, stream=False, history=None, image=None):
+    def ask(stream=False, history=None, image=None):
         given = ["Why is the sky blue?", *([Media.from_bytes(image, "image/png")] if image else [])]
         if stream:
-            with client.model(model).stream(given) as events:
+            with model.stream(given) as events:
                 return "".join(events.iter_text())
-        return client.model(model).generate(given, continuation=history).text
+        return model.generate(given, continuation=history).text
 
     return ask
 
@@ -41,9 +43,9 @@ def bare(url):
     session = requests.Session()
     session.headers["x-goog-api-key"] = "key"
 
-    def ask(model, stream=False, history=(), image=None):
+    def ask(stream=False, history=(), image=None):
         body = {
-            "model": model,
+            "model": MODEL,
             "input": native_input(history, image),
             "store": False,
             "stream": stream,
@@ -63,9 +65,9 @@ def sdk(url):
 
     client = genai.Client(api_key="key", http_options={"base_url": url})
 
-    def ask(model, stream=False, history=(), image=None):
+    def ask(stream=False, history=(), image=None):
         given = native_input(history, image)
-        reply = client.interactions.create(model=model, input=given, store=False, stream=stream)
+        reply = client.interactions.create(model=MODEL, input=given, store=False, stream=stream)
         if not stream:
             return reply.output_text
         deltas = (event.delta for event in reply if event.event_type == "step.delta")
@@ -82,9 +84,9 @@ def litellm(url):
         os.environ[f"LITELLM_LOCAL_{table}"] = "True"  # Or it would download them.
     from litellm import interactions
 
-    def ask(model, stream=False, history=(), image=None):
+    def ask(stream=False, history=(), image=None):
         reply = interactions.create(
-            model=f"gemini/{model}",
+            model=f"gemini/{MODEL}",
             input=native_input(history, image),
             store=False,
             stream=stream,
@@ -101,6 +103,6 @@ def litellm(url):
 CONTENDERS = {"ours": ours, "bare": bare, "sdk": sdk, "litellm": litellm}
 
 if __name__ == "__main__":
-    print(CONTENDERS[sys.argv[1]](sys.argv[2])("text-20"))
+    print(CONTENDERS[sys.argv[1]](sys.argv[2])())
     with open("/proc/self/status") as status:  # Unlike ru_maxrss, this starts afresh at exec.
         print(next(line.split()[1] for line in status if line.startswith("VmHWM")))

@@ -1,6 +1,7 @@
 """A server in a process of its own, so that its CPU time is not the client's.
 
-The name of the model says what to answer: `text-3000` is 3,000 words, and so on.
+The base URL says what to answer: `<address>/text-3000` is 3,000 words, and so on. `paced-N` is
+text that comes a word at a time, as a model writes it, and `late-N` comes after N ms.
 """
 
 import collections
@@ -8,12 +9,16 @@ import contextlib
 import functools
 import json
 import multiprocessing
+import os
 import re
 import threading
+import time
 
 import requests
 
 from google_interactions_testing import Call, Cite, Emulator, Raw, Received, Say, sse
+
+MODEL = "gemini-3.6-flash"
 
 
 def reply(kind: str, size: int) -> Say:
@@ -44,26 +49,34 @@ def fragments(count: int) -> list[bytes]:
 
 
 @functools.cache
-def rendered(path: str, model: str, stream: bool) -> Raw:
+def rendered(kind: str, size: int, path: str, stream: bool) -> Raw:
     """Render each reply once, so that the server keeps ahead of the client."""
-    kind, size = model.split("-")
     if kind == "fragments":
-        return Raw(fragments(int(size)))
-    with Emulator(reply(kind, int(size)), strict=False) as emulator:
-        data = requests.post(emulator.url + path, json={"model": model, "stream": stream}).content
+        return Raw(fragments(size))
+    with Emulator(reply(kind, size), strict=False) as emulator:
+        data = requests.post(emulator.url + path, json={"model": MODEL, "stream": stream}).content
     if not stream:
         return Raw(data, headers={"Content-Type": "application/json"})
-    events = re.findall(rb"(?s).*?(?:\n\n|\r\n\r\n)", data)  # One HTTP chunk for each.
-    return Raw(events, headers={"Content-Type": "text/event-stream"})
+    events = data.replace(b"\r\n", b"\n").split(b"\n\n")[:-1]  # One HTTP chunk for each.
+    return Raw([each + b"\n\n" for each in events], headers={"Content-Type": "text/event-stream"})
+
+
+def paced(events: list[bytes]):
+    for event in events:
+        yield event
+        time.sleep(0.001)
 
 
 def answer(request: Received) -> Raw:
-    edges = request.path.encode() + request.body[:300] + request.body[-300:]
-    model = re.search(rb"(text|cited|json|event|call|fragments)-\d+", edges)[0].decode()
-    if model.startswith("call") and re.search(rb"function_result|functionResponse", request.body):
-        model = "text-20"
-    stream = bool(re.search(rb'"stream": ?true|streamGenerate', edges))
-    return rendered(request.path, model, stream)
+    kind, number, path = re.fullmatch(r"/(\w+)-(\d+)(/.*)", request.path).groups()
+    size, edges = int(number), path.encode() + request.body[:300] + request.body[-300:]
+    if kind == "late":
+        time.sleep(size / 1000)
+        size = 100
+    if kind == "call" and re.search(rb"function_result|functionResponse", request.body):
+        kind, size = "text", 20
+    raw = rendered(kind, size, path, bool(re.search(rb'"stream": ?true|streamGenerate', edges)))
+    return Raw(paced(raw.body), headers=raw.headers) if kind == "paced" else raw
 
 
 def serve(pipe) -> None:
@@ -76,6 +89,7 @@ def serve(pipe) -> None:
 @contextlib.contextmanager
 def running():
     """Yield the server's address."""
+    os.environ["no_proxy"] = "127.0.0.1"
     ours, theirs = multiprocessing.Pipe()
     process = multiprocessing.get_context("spawn").Process(
         target=serve, args=(theirs,), daemon=True

@@ -3,48 +3,25 @@
 It starts its own Redis and PostgreSQL, as the tests do, and leaves out one that is not installed.
 """
 
-import multiprocessing
 import sys
 import tempfile
 import time
-from collections import deque
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from collections.abc import Callable
+from contextlib import ExitStack
 from functools import partial
-from multiprocessing.connection import Connection
 from pathlib import Path
 from statistics import median
 
 import pytest
+import server
 
 from google_interactions import Client, Model, Store
-from google_interactions_testing import Emulator, Say
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
 from services import postgres_server, redis_server
 
 QUESTION = "What should I know about this, and what would you do next? " * 2
-ANSWER = Say("Here is one sentence of a helpful answer, of an ordinary length. " * 12)
 INSTRUCTION = "You are a patient assistant who answers in plain words. " * 40
-
-
-def serve(pipe: Connection) -> None:
-    with Emulator(default=ANSWER, strict=False) as emulator:
-        emulator.requests = deque(maxlen=1)
-        pipe.send(emulator.url)
-        pipe.recv()
-
-
-@contextmanager
-def server_process() -> Iterator[str]:
-    ours, theirs = multiprocessing.Pipe()
-    process = multiprocessing.Process(target=serve, args=(theirs,))
-    process.start()
-    try:
-        yield ours.recv()
-    finally:
-        ours.send("stop")
-        process.join()
 
 
 def milliseconds(work: Callable[[], object], clock: Callable[[], float]) -> float:
@@ -91,15 +68,15 @@ def whole_request(model: Model, url: str) -> None:
 def main() -> None:
     with ExitStack() as stack:
         folder = stack.enter_context(tempfile.TemporaryDirectory())
-        client = Client("key", base_url=stack.enter_context(server_process()))
-        model = client.model("gemini-3.6-flash")
+        client = Client("key", base_url=stack.enter_context(server.running()) + "/text-100")
+        model = client.model(server.MODEL)
         urls = {"sqlite": f"sqlite:///{folder}/chats.db"}
-        for name, scheme, server in (
+        for name, scheme, start in (
             ("postgresql", "sqlalchemy+", postgres_server),
             ("redis", "", redis_server),
         ):
             try:
-                urls[name] = scheme + stack.enter_context(server())
+                urls[name] = scheme + stack.enter_context(start())
             except pytest.skip.Exception as reason:
                 print(reason)
         sample = model.chat()
