@@ -5,6 +5,7 @@ from collections.abc import Generator
 from itertools import count
 from typing import Any
 
+from .._connection.credential import scrub
 from .._connection.deadline import Deadline
 from .._connection.events import EventReader
 from .._connection.response import Response
@@ -36,6 +37,7 @@ class Exchange:
         self._watched = watched
         self._parts: list[tuple[Outcome, Reply[Any]]] = []  # Those that asked for a follow-up.
         self._shown = False
+        self._secrets = [service.credential.secret] if service.credential else []
 
     def flow(self, request: Request, wire: WireRequest) -> Flow:
         try:
@@ -101,8 +103,8 @@ class Exchange:
                 whole, content = build_reply(request, wire, outcomes, usage, dialect, plugins)
                 final = hold_to_request(whole, content, request)
         except BaseException as error:
-            if isinstance(error, InteractionsError) and self._service.credential:
-                self._service.credential.scrub(error)
+            if isinstance(error, InteractionsError):
+                scrub(error, self._secrets)
             abandoned = isinstance(error, GeneratorExit)
             cause = ClosedError("The stream was closed before it ended") if abandoned else error
             self._report(request, wire, own, cause)
@@ -120,8 +122,9 @@ class Exchange:
         dialect = self._pipeline.dialect
         response = self._service.post(wire, request.stream, self._deadline)
         try:
+            self._secrets.append(response.token)
             if not 200 <= response.status < 300:
-                body = response.read_explanation(self._service.credential)
+                body = response.read_explanation(self._secrets)
                 raise dialect.read_error(response.status, response.headers, body)
             if not request.stream:
                 return dialect.decode(decode_json(response.read()))

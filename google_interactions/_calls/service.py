@@ -19,8 +19,10 @@ _GOOGLE = "https://generativelanguage.googleapis.com"
 _HEADERS = {
     "User-Agent": f"google-interactions/{__version__}",
     "Content-Type": "application/json",
-    "Accept-Encoding": "gzip",
 }
+_FOR_DOCUMENT = _HEADERS | {"Accept": "application/json", "Accept-Encoding": "gzip"}
+# Events are too small to be worth inflating one by one, and a compressing proxy holds them back.
+_FOR_STREAM = _HEADERS | {"Accept": "text/event-stream", "Accept-Encoding": "identity"}
 
 
 @dataclass(frozen=True)
@@ -39,9 +41,9 @@ class Service:
                 raise RequestError(f"{name} must be a whole number, at least {least}")
 
     def post(self, wire: WireRequest, stream: bool, deadline: Deadline) -> Response:
-        headers = _HEADERS | {"Accept": "text/event-stream" if stream else "application/json"}
+        headers = _FOR_STREAM if stream else _FOR_DOCUMENT
         if self.credential:
-            headers |= self.credential.headers()
+            headers = headers | {self.credential.header: self.credential.secret}
         limit = self.max_response_bytes
         try:
             return self.connection.post(wire.url, wire.body, headers, deadline, limit)

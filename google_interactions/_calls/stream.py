@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import AsyncIterator, Generator, Iterator
 from contextlib import suppress
+from itertools import chain
 from typing import TYPE_CHECKING, Any, Generic, Self
 
 from .._connection.deadline import Deadline
@@ -63,9 +64,11 @@ class Stream(Generic[T]):
 
     def iter_text(self) -> Iterator[str]:
         """Yield the pieces of the answer."""
-        for event in self:
+        self._started = True
+        for event in chain(self._unread and [self._unread.pop()], self._items):
             if type(event) is TextDelta:
                 yield event.text
+        self._state.result()
 
     def reply(self) -> Reply[T]:
         """Read whatever is left, and return the reply. After a failure, raises that again."""

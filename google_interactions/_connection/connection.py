@@ -10,9 +10,8 @@ from urllib3 import Timeout
 
 from .deadline import Deadline
 from .response import NETWORK_ERRORS, Response, explain
-from .sockets import Watch, WatchedSession, current_watch
-
-_CONNECT_SECONDS = 10.0
+from .session import WatchedSession
+from .sockets import CONNECT_SECONDS, Watch, current_watch
 
 
 class Connection:
@@ -31,20 +30,8 @@ class Connection:
         token = current_watch.set(watch)
         try:
             if self._given is None:
-                response = self._send(url, body, headers, min(left, _CONNECT_SECONDS), left)
-            else:
-                # request(), not send(): that is where google-auth adds its credentials.
-                response = self._given.request(
-                    "POST",
-                    url,
-                    data=body,
-                    headers=dict(headers),
-                    stream=True,
-                    timeout=(min(left, _CONNECT_SECONDS), left),
-                    allow_redirects=False,
-                    hooks={"response": [*self._given.hooks["response"], _drop_redirect]},
-                )
-            return Response(response, watch, max_bytes)
+                return Response(self._send(url, body, headers, left), watch, max_bytes)
+            return Response(_request(self._given, url, body, headers, left), watch, max_bytes)
         except NETWORK_ERRORS as error:
             failure = explain(error, deadline)
         finally:
@@ -56,7 +43,7 @@ class Connection:
             session.close()
 
     def _send(
-        self, url: str, body: bytes, headers: Mapping[str, str], connect: float, read: float
+        self, url: str, body: bytes, headers: Mapping[str, str], left: float
     ) -> requests.Response:
         pid = os.getpid()
         session = self._sessions.get(pid) or self._sessions.setdefault(pid, WatchedSession())
@@ -67,8 +54,30 @@ class Connection:
         request.url, settings = self._routes[url]
         request.method, request.body = "POST", body
         request.headers = CaseInsensitiveDict({**headers, "Content-Length": str(len(body))})
-        timeout = Timeout(connect=connect, read=read)
+        timeout = Timeout(connect=min(left, CONNECT_SECONDS), read=left)  # For a SOCKS proxy.
         return session.send(request, timeout=timeout, allow_redirects=False, **settings)
+
+
+def _request(
+    session: requests.Session, url: str, body: bytes, headers: Mapping[str, str], left: float
+) -> requests.Response:
+    """Use `request`, not `send`: that is where google-auth adds its credentials."""
+    hooks: Any = session.hooks.get("response") or ()
+    try:
+        return session.request(
+            "POST",
+            url,
+            data=body,
+            headers=dict(headers),
+            stream=True,
+            timeout=(min(left, CONNECT_SECONDS), left),
+            allow_redirects=False,
+            hooks={"response": [_drop_redirect, *([hooks] if callable(hooks) else hooks)]},
+        )
+    except requests.HTTPError as error:  # From a hook that calls raise_for_status.
+        if error.response is None:
+            raise
+        return error.response
 
 
 def _route(session: requests.Session, url: str) -> tuple[str | None, dict[str, Any]]:

@@ -1,5 +1,6 @@
-"""A secret header, which keeps out of reprs, pickles and errors."""
+"""Secrets, which keep out of reprs, pickles and errors."""
 
+from collections.abc import Iterable, Sequence
 from typing import NoReturn
 
 from .._errors import APIError, InteractionsError, RequestError
@@ -7,16 +8,19 @@ from .._errors import APIError, InteractionsError, RequestError
 _SHORTEST_SECRET = 8  # Hiding a placeholder such as "key" would only garble messages.
 
 
-def hide(text: str, secret: str) -> str:
-    return text.replace(secret, "[redacted]") if len(secret) >= _SHORTEST_SECRET else text
+class Secret(str):
+    """Stays hidden when an error reporter prints the local variables of a traceback."""
+
+    def __repr__(self) -> str:
+        return "'[redacted]'"
 
 
 class Credential:
     def __init__(self, header: str, secret: str) -> None:
         if not isinstance(secret, str) or not secret.strip():
             raise RequestError("The API key is empty, or is not a string")
-        self._header, self._secret = header, secret.strip()
-        if not (self._secret.isascii() and self._secret.isprintable()):
+        self.header, self.secret = header, Secret(secret.strip())
+        if not (self.secret.isascii() and self.secret.isprintable()):
             raise RequestError(
                 "The API key holds a line break or another character that no key has"
             )
@@ -26,17 +30,21 @@ class Credential:
             "A client holds an API key and cannot be pickled: build one in each process"
         )
 
-    def headers(self) -> dict[str, str]:
-        return {self._header: self._secret}
 
-    def hide(self, text: str) -> str:
-        return hide(text, self._secret)
+def hide(text: str, secrets: Iterable[str]) -> str:
+    for secret in secrets:
+        if len(secret) >= _SHORTEST_SECRET:
+            text = text.replace(secret, "[redacted]")
+    return text
 
-    def scrub(self, error: InteractionsError) -> None:
-        """Remove what a server may have echoed."""
-        error.args = tuple(self.hide(arg) if isinstance(arg, str) else arg for arg in error.args)
-        error.partial_text = self.hide(error.partial_text)
-        if isinstance(error, APIError):
-            error.message = self.hide(error.message)
-            if isinstance(error.code, str):
-                error.code = self.hide(error.code)
+
+def scrub(error: InteractionsError, secrets: Sequence[str]) -> None:
+    """Remove what a server may have echoed."""
+    error.args = tuple(hide(arg, secrets) if isinstance(arg, str) else arg for arg in error.args)
+    error.partial_text = hide(error.partial_text, secrets)
+    if error.__suppress_context__:  # A parser's error holds all the text that it was given.
+        error.__context__ = None
+    if isinstance(error, APIError):
+        error.message = hide(error.message, secrets)
+        if isinstance(error.code, str):
+            error.code = hide(error.code, secrets)

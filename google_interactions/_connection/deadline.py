@@ -1,15 +1,17 @@
 """One call's time limit, and the way to cancel it from another thread."""
 
+import os
 import socket
 import threading
 import time
 from collections.abc import Callable
 from contextlib import suppress
-from typing import Any, TypeVar
+from typing import TypeAlias, TypeVar
 
 from .._errors import ClosedError, DeadlineError
 
 R = TypeVar("R")
+Waitable: TypeAlias = threading.Event | socket.socket
 
 _LONGEST = 1_000_000.0  # Seconds. Sockets and locks overflow on much longer waits.
 
@@ -22,7 +24,8 @@ class Deadline:
         self._end = time.monotonic() + min(seconds, _LONGEST)
         self._cancelled = False
         self._lock = threading.RLock()  # The collector may close a stream on this thread.
-        self._interrupt: Callable[[], object] | None = None
+        self._waits: list[Waitable] = []
+        self._pid = os.getpid()
 
     def remaining(self) -> float:
         """Return the seconds left. Raises `DeadlineError` or `ClosedError` if the call is over."""
@@ -44,42 +47,38 @@ class Deadline:
                 f"A wait of {seconds:.3g} s would outlast the timeout of {self._seconds:g} s"
             )
         woken = threading.Event()
-        self._interruptible(woken.set, woken.wait, seconds)
+        self.wait_on(woken, woken.wait, seconds)
 
     def cancel(self) -> None:
         """End the call, from any thread, even while it waits."""
+        if os.getpid() != self._pid:  # A forked child must leave its parent's socket alone.
+            return
         with self._lock:
             self._cancelled = True
-            if self._interrupt:
-                self._interrupt()
+            for waited in self._waits:
+                _interrupt(waited)
 
-    def on_socket(
-        self, sock: socket.socket, operation: Callable[[Any], R], data: Any, limit: float = _LONGEST
-    ) -> R:
-        """Do one read or write, for no longer than the call has left."""
-        sock.settimeout(min(self.remaining(), limit))
-        return self._interruptible(lambda: _shut(sock), operation, data)
-
-    def _interruptible(
-        self, interrupt: Callable[[], object], operation: Callable[[Any], R], argument: Any
-    ) -> R:
-        # Only while it blocks: afterwards, the socket may serve another call.
-        with self._lock:
-            self.remaining()
-            self._interrupt = interrupt
+    def wait_on(self, waited: Waitable, operation: Callable[..., R], *arguments: object) -> R:
+        """Do what blocks on an event or a socket, in such a way that `cancel` ends it."""
+        self._waits.append(waited)
         try:
-            result = operation(argument)
+            if not self._cancelled:
+                result = operation(*arguments)
         finally:
-            with self._lock:
-                self._interrupt = None
-        self.raise_if_cancelled()  # A socket that we shut looks like a clean end.
+            with self._lock:  # Afterwards, the socket may serve another call.
+                self._waits.pop()
+        if self._cancelled:  # A socket that we shut looks like a clean end.
+            self.raise_if_cancelled()
         return result
 
 
-def _shut(sock: socket.socket) -> None:
+def _interrupt(waited: Waitable) -> None:
+    if isinstance(waited, threading.Event):
+        waited.set()
+        return
     # Through a duplicate, so that the TLS state, which the blocked thread is using, stays whole.
     with (
         suppress(OSError),
-        socket.fromfd(sock.fileno(), socket.AF_INET, socket.SOCK_STREAM) as twin,
+        socket.fromfd(waited.fileno(), socket.AF_INET, socket.SOCK_STREAM) as twin,
     ):
         twin.shutdown(socket.SHUT_RDWR)

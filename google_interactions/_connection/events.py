@@ -37,7 +37,8 @@ class EventReader:
         recent = self._recent
         try:
             for event in SSEClient(self._checked()).events():
-                del recent[:-1]
+                if event.data != "[DONE]":  # The explanation may stand before it.
+                    del recent[:-1]
                 yield event.data
         except _EndOfBody:
             return

@@ -1,26 +1,28 @@
-"""A `requests` session whose every socket operation obeys the call's deadline.
+"""Connections whose every socket operation obeys the call's deadline.
 
 A socket timeout alone restarts with each byte, so a server that drips would never trip it.
 """
 
 import http.client
 import io
+import math
 import re
 import socket
-from collections.abc import Iterator
+import time
+from collections.abc import Callable
 from contextvars import ContextVar
 from typing import Any
 
-import requests
-import urllib3
-from requests.adapters import HTTPAdapter
+from urllib3.connection import HTTPConnection, HTTPSConnection
+from urllib3.exceptions import ConnectTimeoutError
 
-from .deadline import Deadline
+from .deadline import Deadline, R
 
-_POOL_SIZE = 128  # More threads than this still work, but do not all keep their connections.
+CONNECT_SECONDS = 10.0
+_LEAST_PER_ADDRESS = 2.0  # Enough to send a lost packet again.
 _WRITE_SIZE = 1 << 18
-# The end of one chunk and the size of the next. The last one, of size 0, is left to http.client.
-_CHUNK_HEAD = re.compile(rb"\r\n([1-9a-fA-F][0-9a-fA-F]{0,7})\r\n")
+# A chunk's size. The last one, of size 0, is left to http.client.
+_CHUNK_HEAD = re.compile(rb"([1-9a-fA-F][0-9a-fA-F]{0,7})\r\n")
 
 
 class Watch:
@@ -28,10 +30,14 @@ class Watch:
 
     def __init__(self, deadline: Deadline) -> None:
         self.deadline = deadline
-        self.patience = float("inf")
-        """Seconds that one read may take."""
-        self.engaged = False
-        """Whether the socket is one of ours."""
+        self.patience = math.inf
+        """Seconds that one operation may take."""
+        self.response: http.client.HTTPResponse | None = None
+        """Set if the socket is one of ours."""
+
+    def on_socket(self, sock: socket.socket, operation: Callable[[Any], R], argument: Any) -> R:
+        sock.settimeout(min(self.deadline.remaining(), self.patience))
+        return self.deadline.wait_on(sock, operation, argument)
 
 
 current_watch: ContextVar[Watch] = ContextVar("current_watch")
@@ -40,12 +46,9 @@ current_watch: ContextVar[Watch] = ContextVar("current_watch")
 class _Reader(io.RawIOBase):
     """Stands in for the socket that `http.client` reads a response from."""
 
-    def __init__(self, sock: socket.socket) -> None:
-        self._sock = sock
+    def __init__(self, sock: socket.socket, watch: Watch) -> None:
+        self._sock, self._watch = sock, watch
         self._file = sock.makefile("rb", buffering=0)  # Keeps the socket open while it is read.
-        self._watch = current_watch.get()
-        self._watch.engaged = True
-        self.paused = False  # While it is, a peek sees only what is buffered, and never waits.
 
     def makefile(self, mode: str) -> io.BufferedReader:
         return io.BufferedReader(self, 1 << 16)
@@ -56,11 +59,8 @@ class _Reader(io.RawIOBase):
     def fileno(self) -> int:
         return self._sock.fileno()
 
-    def readinto(self, buffer: Any) -> int | None:
-        if self.paused:
-            return None
-        watch = self._watch
-        return watch.deadline.on_socket(self._sock, self._file.readinto, buffer, watch.patience)
+    def readinto(self, buffer: Any) -> int:
+        return self._watch.on_socket(self._sock, self._sock.recv_into, buffer)
 
     def close(self) -> None:
         self._file.close()
@@ -69,90 +69,77 @@ class _Reader(io.RawIOBase):
 
 class _Response(http.client.HTTPResponse):
     def __init__(self, sock: socket.socket, *args: Any, **kwargs: Any) -> None:
-        self._reader = _Reader(sock)
-        super().__init__(self._reader, *args, **kwargs)  # type: ignore[arg-type]
+        watch = current_watch.get()
+        watch.response = self
+        super().__init__(_Reader(sock, watch), *args, **kwargs)  # type: ignore[arg-type]
 
     def read1(self, n: int = -1) -> bytes:
-        """Return the next HTTP chunk together with those that have arrived whole behind it.
-
-        Each event is a chunk, and a trip through urllib3 costs more than all else that we do to it.
-        """
-        first = super().read1(n)
-        if not self.chunked or self.chunk_left != 0:
-            return first
-        self._reader.paused = True
-        arrived = self.fp.peek()[: n - len(first)]
-        self._reader.paused = False
-        chunks, position = [first], 0
+        """Return all the HTTP chunks that have arrived whole, rather than one at a time."""
+        if not self.chunked or self.chunk_left or self.fp is None:
+            return super().read1(n)
+        if self.chunk_left == 0:  # http.client has left the line end after a chunk unread.
+            self.fp.read(2)
+            self.chunk_left = None
+        arrived, chunks, position = self.fp.peek()[:n], [], 0
         while head := _CHUNK_HEAD.match(arrived, position):
             end = head.end() + int(head[1], 16)
-            if end > len(arrived):
+            if end + 2 > len(arrived):
                 break
             chunks.append(arrived[head.end() : end])
-            position = end
+            position = end + 2
+        if not chunks:
+            return super().read1(n)
         self.fp.read(position)
         return b"".join(chunks)
 
 
-class _HTTPConnection(urllib3.connection.HTTPConnection):
+class WatchedHTTP(HTTPConnection):
     response_class = _Response
+
+    def connect(self) -> None:
+        """Connect, and get through any proxy's tunnel and TLS."""
+        watch = current_watch.get()
+        watch.patience = CONNECT_SECONDS
+        try:
+            # TLS takes a socket over, so this copy is what `cancel` can still reach.
+            with self._reach_host(watch) as self._opened:
+                watch.deadline.wait_on(self._opened, super().connect)
+        except TimeoutError as error:
+            raise ConnectTimeoutError(self) from error
+        finally:
+            watch.patience = math.inf
 
     def send(self, data: Any) -> None:
         if self.sock is None:
             self.connect()
-        deadline, view = current_watch.get().deadline, memoryview(data)
+        watch, view = current_watch.get(), memoryview(data)
         for start in range(0, len(view), _WRITE_SIZE):
-            deadline.on_socket(self.sock, self.sock.sendall, view[start : start + _WRITE_SIZE])
+            watch.on_socket(self.sock, self.sock.sendall, view[start : start + _WRITE_SIZE])
+
+    def _new_conn(self) -> socket.socket:
+        sock = self._opened.dup()
+        sock.settimeout(min(current_watch.get().deadline.remaining(), CONNECT_SECONDS))
+        return sock
+
+    def _reach_host(self, watch: Watch) -> socket.socket:
+        """Share one limit among the host's addresses. urllib3 would give each the whole of it."""
+        addresses = socket.getaddrinfo(self._dns_host, self.port, type=socket.SOCK_STREAM)
+        end = time.monotonic() + CONNECT_SECONDS
+        failure: OSError = TimeoutError()
+        for tried, (family, kind, protocol, _, address) in enumerate(addresses):
+            if (left := end - time.monotonic()) <= 0:
+                break
+            watch.patience = max(left / (len(addresses) - tried), min(left, _LEAST_PER_ADDRESS))
+            try:
+                with socket.socket(family, kind, protocol) as sock:
+                    sock.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+                    watch.on_socket(sock, sock.connect, address)
+                    watch.patience = CONNECT_SECONDS
+                    return sock.dup()
+            except OSError as error:
+                failure = error
+        raise failure
 
 
-class _HTTPSConnection(_HTTPConnection, urllib3.connection.HTTPSConnection):
+class WatchedHTTPS(WatchedHTTP, HTTPSConnection):
     pass
-
-
-_WATCHED: dict[type, type] = {
-    urllib3.connection.HTTPConnection: _HTTPConnection,
-    urllib3.connection.HTTPSConnection: _HTTPSConnection,
-}
-
-
-class _Adapter(HTTPAdapter):
-    """Finds each address's pool once: a client's proxies and certificates never change."""
-
-    def __init__(self) -> None:
-        super().__init__(pool_maxsize=_POOL_SIZE)
-        self._routes: dict[str, tuple[Any, str]] = {}
-
-    def get_connection_with_tls_context(
-        self, request: Any, verify: Any, proxies: Any = None, cert: Any = None
-    ) -> Any:
-        route = self._routes.get(request.url)
-        if route is None:
-            pool: Any = super().get_connection_with_tls_context(request, verify, proxies, cert)
-            pool.ConnectionCls = _WATCHED.get(pool.ConnectionCls, pool.ConnectionCls)
-            super().cert_verify(pool, request.url, verify, cert)
-            route = self._routes[request.url] = pool, super().request_url(request, proxies)
-        return route[0]
-
-    def cert_verify(self, conn: Any, url: str, verify: Any, cert: Any) -> None:
-        pass
-
-    def request_url(self, request: Any, proxies: Any) -> Any:
-        route = self._routes.get(request.url)
-        return route[1] if route else super().request_url(request, proxies)
-
-    def close(self) -> None:
-        routes, self._routes = self._routes, {}
-        super().close()
-        for pool, _ in routes.values():
-            pool.close()
-
-
-class WatchedSession(requests.Session):
-    def __init__(self) -> None:
-        super().__init__()
-        adapter = _Adapter()
-        self.mount("https://", adapter)
-        self.mount("http://", adapter)
-
-    def resolve_redirects(self, *args: Any, **kwargs: Any) -> Iterator[Any]:  # type: ignore[override]
-        return iter(())  # Even when told not to follow one, requests would read all its body.

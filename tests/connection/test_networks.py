@@ -7,8 +7,8 @@ import trustme
 from google.auth.transport.requests import AuthorizedSession
 from google.oauth2.credentials import Credentials
 
-from google_interactions import AuthenticationError, Client, DeadlineError, TransportError
-from google_interactions_testing import Fail, Raw, Say
+from google_interactions import APIError, AuthenticationError, Client, DeadlineError, TransportError
+from google_interactions_testing import Fail, Raw, Say, sse
 from sockets import relay, serving
 
 
@@ -123,4 +123,30 @@ def test_vertex_through_google_auth(gemini, stream):
     with pytest.raises(AuthenticationError, match=r"Not for \[redacted\]"):
         model.generate("Hi", stream=stream)
     with pytest.raises(AuthenticationError, match="refresh"):
+        model.generate("Hi", stream=stream)
+
+
+@pytest.mark.parametrize(
+    "hook",
+    [
+        lambda response, **_: response.text and None,
+        lambda response, **_: response.raise_for_status(),
+    ],
+    ids=["reads the body", "raises for the status"],
+)
+def test_a_callers_response_hook_changes_nothing(gemini, stream, hook):
+    session = requests.Session()
+    session.hooks["response"] = hook
+    gemini.script("a b", Fail(400, "Bad field"))
+    model = Client(session=session).model("m")
+    assert model.generate("Hi", stream=stream).text == "a b"
+    with pytest.raises(APIError, match="Bad field"):
+        model.generate("Hi", stream=stream)
+    assert len(gemini.requests) == 2
+
+
+def test_a_token_echoed_inside_a_reply_is_hidden(gemini, stream):
+    gemini.script(Raw(sse({"error": {"message": "Not for oauth-token"}})[0 if stream else 6 :]))
+    model = Client(session=AuthorizedSession(Credentials("oauth-token"))).model("m")
+    with pytest.raises(APIError, match=r"Not for \[redacted\]"):
         model.generate("Hi", stream=stream)

@@ -28,6 +28,7 @@ def everything_about(error):
         Raw(b"x" * 280 + KEY.encode(), status=502),
         Say(KEY, then=Fail(500, KEY)),
         Say(status=KEY),
+        Raw(KEY.encode()),
         Say("a", then=HangUp()),
         HangUp(),
     ],
@@ -39,6 +40,17 @@ def test_an_error_never_holds_the_key(gemini, caplog, stream, fault, session):
         Client(KEY, max_retries=1, session=session).model("m").generate("private", stream=stream)
     assert KEY[:12] not in everything_about(caught.value) + caplog.text
     assert "private" not in caplog.text
+
+
+@pytest.mark.parametrize("session", [None, requests.Session()], ids=["ours", "the caller's"])
+def test_an_error_reporter_finds_no_key_among_the_local_variables(gemini, session):
+    gemini.script(HangUp())
+    with pytest.raises(InteractionsError) as caught:
+        Client(KEY, max_retries=0, session=session).model("m").generate("Hi")
+    report = "".join(
+        traceback.TracebackException.from_exception(caught.value, capture_locals=True).format()
+    )
+    assert "x-goog-api-key" in report and KEY not in report
 
 
 def test_the_key_travels_only_in_its_header(gemini):
