@@ -35,15 +35,16 @@ from ._errors import (
 from ._plugins.extras import import_extra
 from ._plugins.hooks import hookimpl
 from ._prepare.options import Options
+from ._records.calls import ToolCall, ToolResult
 from ._records.citations import Citation
 from ._records.continuation import Continuation
 from ._records.media import Media
 from ._records.messages import ChatInput, Input, Message
-from ._records.parts import Text, ToolCall, ToolResult
 from ._records.profile import Profile
 from ._records.reply import Event, Reply, Resume, TextDelta, ThoughtDelta
 from ._records.request import Request
-from ._records.tools import Function, HostedTool, HostedUse, TypeSchema
+from ._records.text import Text
+from ._records.tools import Function, HostedTool, HostedUse, Tool, TypeSchema
 from ._records.usage import Usage
 from ._records.wire import IDENTITY_SCHEMA_VERSION, WireRequest
 from ._version import __version__
@@ -96,6 +97,7 @@ __all__ = [
     "Text",
     "TextDelta",
     "ThoughtDelta",
+    "Tool",
     "ToolCall",
     "ToolChoiceError",
     "ToolError",

@@ -4,12 +4,15 @@ The loop's default pool would cap calls at a handful, and would move tools from 
 """
 
 import asyncio
+import inspect
+import threading
 import weakref
 from collections import deque
 from collections.abc import Callable, Generator
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future
 from contextvars import copy_context
 from functools import partial
+from queue import SimpleQueue
 from typing import TypeVar
 
 from .._connection.deadline import Deadline
@@ -23,17 +26,16 @@ Items = Generator[Event | None, None, None]
 class Bridge:
     def __init__(self, items: Items, deadline: Deadline) -> None:
         self._items, self._deadline = items, deadline
-        self._thread = ThreadPoolExecutor(1, "google-interactions")
-        self._context = copy_context()
+        self._worker = _Worker(items)
         self._inbox = _Inbox()
         self._pump: asyncio.Future[bool] | None = None
         self._closing: Future[None] | None = None
         weakref.finalize(self, deadline.cancel)  # A dropped stream stops reading ahead.
+        weakref.finalize(self, self._worker.stop)
 
     async def call(self, function: Callable[[], R]) -> R:
         if self._closing:
             await self.close()
-            return function()  # The flow has ended, so nothing blocks.
         return await self._wait(self._submit(function))
 
     async def next_event(self) -> Event | None:
@@ -67,12 +69,14 @@ class Bridge:
     def _start_closing(self) -> Future[None]:
         if self._closing is None:
             self._deadline.cancel()
-            self._closing = self._thread.submit(self._context.run, self._items.close)
-            self._thread.shutdown(wait=False)
+            self._closing = self._worker.submit(self._items.close)
+            self._worker.stop()
         return self._closing
 
     def _submit(self, function: Callable[[], R]) -> asyncio.Future[R]:
-        return asyncio.wrap_future(self._thread.submit(self._context.run, function))
+        future = asyncio.wrap_future(self._worker.submit(function))
+        future.add_done_callback(self._worker.stop_if_ended)
+        return future
 
     async def _wait(self, future: asyncio.Future[R]) -> R:
         try:
@@ -80,6 +84,46 @@ class Bridge:
         except asyncio.CancelledError:
             self._start_closing()
             raise
+
+
+class _Worker:
+    """A thread that ends with the flow. Unlike an executor's, it never holds up an exit."""
+
+    def __init__(self, items: Items) -> None:
+        self._items = items
+        self._jobs: SimpleQueue[Callable[[], None] | None] = SimpleQueue()
+        self._stopped = False
+        serve = partial(copy_context().run, self._serve)
+        threading.Thread(target=serve, name="google-interactions", daemon=True).start()
+
+    def submit(self, function: Callable[[], R]) -> Future[R]:
+        future: Future[R] = Future()
+        if self._stopped:  # The flow has ended, so nothing blocks.
+            _run(function, future)
+        else:
+            self._jobs.put(partial(_run, function, future))
+        return future
+
+    def stop(self) -> None:
+        self._stopped = True
+        self._jobs.put(None)
+
+    def stop_if_ended(self, _: object) -> None:
+        if inspect.getgeneratorstate(self._items) == inspect.GEN_CLOSED:
+            self.stop()
+
+    def _serve(self) -> None:
+        while job := self._jobs.get():
+            job()
+            del job  # It may hold the stream, which must stay free to be dropped.
+
+
+def _run(function: Callable[[], R], future: Future[R]) -> None:
+    if future.set_running_or_notify_cancel():
+        try:
+            future.set_result(function())
+        except BaseException as error:
+            future.set_exception(error)
 
 
 class _Inbox:

@@ -3,6 +3,7 @@
 import copy
 import dataclasses
 from collections.abc import Collection, Iterable, Mapping
+from types import EllipsisType
 from typing import Any, Self, Unpack
 
 import requests
@@ -83,7 +84,9 @@ class Client:
             raise RequestError("A model needs a name, such as 'gemini-3.6-flash'")
         name = name.removeprefix("models/")
         chosen, checked = self._plugins.dialect(dialect), check_options(defaults)
-        gate = Gate(chosen.profile, self._plugins.hook.model_profile(model=name), profile)
+        gate = Gate(
+            chosen.profile, self._plugins.first("model_profile", Profile, model=name), profile
+        )
         service = self._service
         if "timeout" in checked:
             service = dataclasses.replace(service, timeout=checked["timeout"])
@@ -98,15 +101,18 @@ class Client:
     def with_options(
         self,
         *,
-        api_key: str | None = None,
+        api_key: str | EllipsisType = ...,
         base_url: str | None = None,
         timeout: float | None = None,
         max_retries: int | None = None,
         max_response_bytes: int | None = None,
     ) -> Self:
-        """Return a client that differs in these, and shares the connections and the plugins."""
+        """Return a client that differs in these, and shares the connections and the plugins.
+
+        An `api_key` of None is an error: a customer who has no key must not get yours.
+        """
         changes = _given(
-            credential=None if api_key is None else api_credential(api_key),
+            credential=None if api_key is ... else api_credential(api_key),
             base_url=None if base_url is None else find_base_url(base_url),
             timeout=timeout,
             max_retries=max_retries,

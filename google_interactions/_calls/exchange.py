@@ -90,8 +90,9 @@ class Exchange:
                 request=request, wire=wire, attempt=attempt, deadline=self._deadline
             )
             outcome = yield from self._receive(request, wire)
-            raw = outcome.usage
-            usage = self._hook.normalize_usage(dialect=dialect.name, raw=raw) if raw else None
+            usage = None
+            if raw := outcome.usage:
+                usage = plugins.first("normalize_usage", Usage, dialect=dialect.name, raw=raw)
             own, content = build_reply(request, wire, [outcome], usage, dialect, plugins)
             if outcome.continuation_token:
                 self._parts.append((outcome, own))

@@ -69,7 +69,7 @@ class Model:
     async def agenerate(self, input: Input, **options: Unpack[Options[T]]) -> Reply[T]:
         """Like `generate`, without blocking the event loop. Cancelling it closes the call."""
         checked = check_options(options)
-        deadline = self._deadline(checked)
+        deadline = self._service.deadline(checked)
 
         def flow() -> Flow:  # Encoding a large request takes time too.
             return (yield from self._send(input, checked, deadline, watched=False))
@@ -101,7 +101,7 @@ class Model:
         `window` is the number of earlier turns to send. `options` count as each call's.
         """
         if storage is None:
-            storage, id = MemoryStore(), id or "chat"
+            storage, id = MemoryStore(), "chat" if id is None else id
         elif isinstance(storage, str):
             storage = self._pipeline.plugins.store(storage)
         return Chat(self._pipeline, self._service, storage, id, window, options)
@@ -112,14 +112,11 @@ class Model:
         messages = as_messages(input)
         return self._pipeline.request(self._pipeline.template(messages, options), messages)
 
-    def _deadline(self, options: Mapping[str, Any]) -> Deadline:
-        return Deadline(options.get("timeout", self._service.timeout))
-
     def _call(
         self, input: Input, options: Mapping[str, Any], watched: bool
     ) -> tuple[Flow, Deadline]:
         checked = check_options(options)
-        deadline = self._deadline(checked)
+        deadline = self._service.deadline(checked)
         return self._send(input, checked, deadline, watched), deadline
 
     def _send(
@@ -133,5 +130,5 @@ class Model:
         self, input: Input | Resume, options: Mapping[str, Any], watched: bool
     ) -> tuple[Flow, Deadline]:
         checked = check_run_options(options)
-        deadline = self._deadline(checked)
+        deadline = self._service.deadline(checked)
         return Run(self._pipeline, self._service, deadline, input, checked).flow(watched), deadline

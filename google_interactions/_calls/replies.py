@@ -6,7 +6,7 @@ from copy import deepcopy
 from typing import Any
 
 from .._dialects.base import Content, Dialect, Outcome
-from .._errors import InteractionsError, OutputError, ProtocolError, ToolChoiceError
+from .._errors import InteractionsError, OutputError, PluginError, ProtocolError, ToolChoiceError
 from .._json import decode_json, encode_json
 from .._plugins.manager import Plugins
 from .._records.continuation import Continuation
@@ -113,6 +113,14 @@ def _check_choice(reply: Reply[Any], choice: str | Sequence[str] | None) -> None
 def _tidy(use: HostedUse, request: Request, plugins: Plugins) -> HostedUse:
     for tool in (*request.tools, *plugins.hosted_tools.values()):
         reader = tool.readers.get(request.dialect) if isinstance(tool, HostedTool) else None
-        if reader and (tidied := reader(use)):
+        if reader and (tidied := reader(use)) is not None:
+            try:
+                if not isinstance(tidied, HostedUse):
+                    raise TypeError(f"it returned a {type(tidied).__name__}")
+                encode_json([tidied.arguments, tidied.result])  # Or it could not be saved.
+            except (TypeError, ValueError) as error:
+                raise PluginError(
+                    f"The reader of {tool.name!r} must return a HostedUse of JSON values: {error}"
+                ) from None
             return tidied
     return use

@@ -7,23 +7,27 @@ from typing import Any, Generic, TypedDict
 from .._connection.deadline import Deadline
 from .._errors import InteractionsError, RequestError, ToolLoopError
 from .._prepare.conversation import as_messages, name_results, refuse_unanswered
-from .._prepare.options import Options, check_options
+from .._prepare.options import Options, PlainOptions, check_options
 from .._prepare.pipeline import Pipeline
+from .._records.calls import ToolResult
 from .._records.continuation import Continuation
 from .._records.messages import Input, Message
-from .._records.parts import ToolResult
 from .._records.reply import Event, Flow, Reply, Resume, T
 from .._records.request import Request
 from .exchange import Exchange
 from .replies import join_rounds
 from .service import Service
-from .tool_runner import Approver, ToolRunner
+from .tool_runner import Approver, Plan, ToolRunner
 
 
 class _LoopOptions(TypedDict, total=False):
     max_rounds: int | None
     parallel: bool | None
     approve: Approver | None
+
+
+class TurnOptions(PlainOptions, _LoopOptions, total=False):
+    """All but `output`, so that a chat's own type for `parsed` stands."""
 
 
 class RunOptions(Options[T], _LoopOptions, Generic[T], total=False):
@@ -71,6 +75,7 @@ class Run:
         # Set once there is something to resume: the calls at hand, and their results so far.
         self._continuation: Continuation | None = None
         self._results: list[ToolResult] = []
+        self._answered: Resume | None = None  # The last round whose calls all have results.
 
     def flow(self, watched: bool) -> Flow:
         already = len(self.rounds)
@@ -86,6 +91,13 @@ class Run:
                 error.partial_text = earlier + error.partial_text
             raise
 
+    def before_last_request(self) -> Resume | None:
+        """Return how to get the last reply anew, if a tool may have run for it."""
+        if not self._answered:
+            return None
+        so_far = join_rounds(self.rounds[:-1]) if self.rounds[:-1] else None
+        return dataclasses.replace(self._answered, reply=so_far)
+
     def _loop(self, watched: bool) -> Flow:
         template, messages = self._template, self._messages
         if self._resumed:
@@ -94,25 +106,39 @@ class Run:
             messages = yield from self._settle(template, template.continuation, messages)
         for number in range(1, self._max_rounds + 1):
             request = self._pipeline.request(template, messages)
-            exchange = Exchange(self._pipeline, self._service, self._deadline, watched)
-            reply = yield from exchange.flow(request, self._pipeline.wire(request))
-            self.rounds.append(reply)
+            reply = yield from self._ask(request, watched)
             if not reply.tool_calls:
                 return join_rounds(self.rounds)
-            self._continuation, self._results = reply.continuation, []
-            plan = self._tools.plan(request, reply.continuation.pending, ())
+            continuation = reply.continuation
+            # Should `approve` itself fail, no call has its consent.
+            held = tuple(call.id for call in reply.tool_calls) if self._tools.approve else ()
+            self._continuation, self._results = dataclasses.replace(continuation, held=held), []
+            plan = self._tools.plan(request, continuation.pending, ())
+            self._continuation = dataclasses.replace(continuation, held=tuple(plan.held))
             if plan.left:
-                paused = dataclasses.replace(reply.continuation, held=tuple(plan.held))
-                return dataclasses.replace(join_rounds(self.rounds), continuation=paused)
+                return dataclasses.replace(
+                    join_rounds(self.rounds), continuation=self._continuation
+                )
+            self._results += plan.refusals
             if number < self._max_rounds:
-                yield from self._tools.execute(plan.jobs, self._results)
-                template = _unforced(template).replace(continuation=reply.continuation)
-                messages = [Message("tool", self._results)]
+                messages = yield from self._execute(plan, continuation)
+                template = _unforced(template).replace(continuation=continuation)
         error = ToolLoopError(
             f"The model still calls functions after max_rounds={self._max_rounds}"
         )
         error.reply = join_rounds(self.rounds)
         raise error
+
+    def _ask(self, request: Request, watched: bool) -> Flow:
+        exchange = Exchange(self._pipeline, self._service, self._deadline, watched)
+        try:
+            reply = yield from exchange.flow(request, self._pipeline.wire(request))
+        except InteractionsError as error:
+            if error.reply:  # The earlier rounds were paid for too.
+                error.reply = join_rounds([*self.rounds, error.reply])
+            raise
+        self.rounds.append(reply)
+        return reply
 
     def _settle(
         self, template: Request, continuation: Continuation, messages: Sequence[Message]
@@ -124,12 +150,25 @@ class Run:
             return messages
         answered = {result.call_id for result in name_results(results, continuation.pending)}
         self._continuation, self._results = continuation, results
-        calls = [call for call in continuation.pending if call.id not in answered]
-        plan = self._tools.plan(template, calls, continuation.held)
+        plan = Plan()
+        if calls := [call for call in continuation.pending if call.id not in answered]:
+            # A transform may add or remove tools, so the calls are held to a draft of the request.
+            blanks = [ToolResult(call.id, None) for call in calls]
+            draft = self._pipeline.request(template, [Message("tool", results + blanks)])
+            plan = self._tools.plan(draft, calls, continuation.held)
         refuse_unanswered(plan.left)
-        yield from self._tools.execute(plan.jobs, results)
+        self._results += plan.refusals
+        return (yield from self._execute(plan, continuation))
+
+    def _execute(
+        self, plan: Plan, continuation: Continuation
+    ) -> Generator[Event, None, Sequence[Message]]:
+        """Return the next input: every result, in the order of the calls."""
+        yield from self._tools.execute(plan, self._results)
         order = {call.id: position for position, call in enumerate(continuation.pending)}
-        return [Message("tool", sorted(results, key=lambda result: order[result.call_id]))]
+        self._results.sort(key=lambda result: order[result.call_id])
+        self._answered = Resume(continuation, tuple(self._results))
+        return [Message("tool", self._answered.results)]
 
 
 def _unforced(request: Request) -> Request:

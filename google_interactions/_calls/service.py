@@ -2,7 +2,9 @@
 
 import os
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Any
 from urllib.parse import urlsplit
 
 from .._connection.connection import Connection
@@ -39,6 +41,9 @@ class Service:
         for name, least in (("max_retries", 0), ("max_response_bytes", 1)):
             if type(getattr(self, name)) is not int or getattr(self, name) < least:
                 raise RequestError(f"{name} must be a whole number, at least {least}")
+
+    def deadline(self, options: Mapping[str, Any]) -> Deadline:
+        return Deadline(options.get("timeout", self.timeout))
 
     def post(self, wire: WireRequest, stream: bool, deadline: Deadline) -> Response:
         headers = _FOR_STREAM if stream else _FOR_DOCUMENT

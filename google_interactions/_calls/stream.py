@@ -32,10 +32,10 @@ class Stream(Generic[T]):
     """
 
     def __init__(self, flow: Flow, deadline: Deadline) -> None:
-        self._deadline = deadline
+        self._flow, self._deadline = flow, deadline
         # The generator must not refer to the stream, or dropping it would not close the call.
         self._state = _State()
-        self._items = self._state.follow(flow)
+        self._items = self._state.follow(flow, deadline)
         self._unread: list[Event | None] = []
         self._started = False
         self._bridge: Bridge | None = None
@@ -81,7 +81,7 @@ class Stream(Generic[T]):
         """End the call. Safe to repeat, and from any thread."""
         self._deadline.cancel()
         with suppress(ValueError):  # Another thread is reading, and will see the cancellation.
-            self._items.close()
+            self._flow.close()
 
     async def __aenter__(self) -> Self:
         await self._async().call(self.__enter__)
@@ -131,10 +131,12 @@ class _State:
         self._reply: Reply[Any] | None = None
         self._error: Exception | None = None
 
-    def follow(self, flow: Flow) -> Generator[Event | None, None, None]:
+    def follow(self, flow: Flow, deadline: Deadline) -> Generator[Event | None, None, None]:
         try:
             self._reply = yield from flow
         except Exception as error:
+            if type(error) is ValueError:  # The flow is busy if another thread is closing it.
+                deadline.raise_if_cancelled()
             self._error = error
             raise
 

@@ -1,23 +1,23 @@
 """Runs one round's calls."""
 
 import inspect
-from collections.abc import Callable, Generator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack
 from contextvars import copy_context
 from copy import deepcopy
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Literal, TypeAlias
 
 from .._connection.deadline import Deadline
 from .._errors import RequestError, ToolError
 from .._plugins.manager import Plugins
-from .._records.parts import ToolCall, ToolResult
+from .._records.calls import ToolCall, ToolResult
 from .._records.request import Request
 from .._records.tools import Function
 
 Approver: TypeAlias = Callable[[ToolCall], bool | Literal["pause"]]
-Job: TypeAlias = Callable[[], ToolResult]
+Job: TypeAlias = Callable[[list[ToolResult]], ToolResult]
 
 _MAX_THREADS = 32
 
@@ -26,9 +26,14 @@ _MAX_THREADS = 32
 class Plan:
     """What to do about each call. Nothing runs while any call is left to the app."""
 
-    jobs: list[Job]
-    left: list[ToolCall]
-    held: list[str]
+    jobs: list[Job] = field(default_factory=list)
+    refusals: list[ToolResult] = field(default_factory=list)
+    left: list[ToolCall] = field(default_factory=list)
+    held: list[str] = field(default_factory=list)
+    """The ids of those that `approve` paused or declined."""
+
+    def refuse(self, call: ToolCall, reason: str) -> None:
+        self.refusals.append(_error(call, reason))
 
 
 @dataclass(frozen=True)
@@ -40,12 +45,12 @@ class ToolRunner:
 
     def plan(self, request: Request, calls: Sequence[ToolCall], held: Sequence[str]) -> Plan:
         functions = {tool.name: tool for tool in request.tools if isinstance(tool, Function)}
-        plan = Plan([], [], [])
+        plan = Plan()
         for call in calls:
             function = functions.get(call.name)
             if function is None and call.id not in held:
                 known = ", ".join(functions) or "none"
-                plan.jobs.append(_refusal(call, f"Unknown function. The functions are: {known}"))
+                plan.refuse(call, f"Unknown function. The functions are: {known}")
                 continue
             if function is None or function.handler is None:
                 plan.left.append(call)
@@ -54,38 +59,36 @@ class ToolRunner:
                 arguments = deepcopy(call.arguments)  # The function may change what it is given.
                 arguments = function.schema.load(arguments) if function.schema else arguments
             except (ValueError, RecursionError) as error:
-                plan.jobs.append(_refusal(call, f"Invalid arguments: {error}"))
+                plan.refuse(call, f"Invalid arguments: {error}")
                 continue
             verdict = self._verdict(call, held)
-            if verdict == "pause":
-                plan.left.append(call)
-                plan.held.append(call.id)
-            elif verdict:
+            if verdict is True:
                 invoke = partial(function.handler, **arguments)
                 plan.jobs.append(partial(self._run, request, call, invoke))
+                continue
+            plan.held.append(call.id)
+            if verdict:
+                plan.left.append(call)
             else:
-                plan.jobs.append(_refusal(call, "The user declined this call."))
+                plan.refuse(call, "The user declined this call.")
         return plan
 
-    def execute(
-        self, jobs: list[Job], results: list[ToolResult]
-    ) -> Generator[ToolResult, None, None]:
-        """Add each result to `results`, even if another job fails."""
-        if not self.parallel or len(jobs) < 2:
-            for job in jobs:
-                results.append(job())
-                yield results[-1]
+    def execute(self, plan: Plan, results: list[ToolResult]) -> Iterator[ToolResult]:
+        """Each job adds its own result to `results`, so that it stays even if another fails."""
+        yield from plan.refusals
+        if not self.parallel or len(plan.jobs) < 2:
+            for job in plan.jobs:
+                yield job(results)
             return
         from concurrent.futures import ThreadPoolExecutor, as_completed
 
-        pool = ThreadPoolExecutor(min(len(jobs), _MAX_THREADS), "google-interactions-tool")
-        futures = [pool.submit(copy_context().run, job) for job in jobs]
+        pool = ThreadPoolExecutor(min(len(plan.jobs), _MAX_THREADS), "google-interactions-tool")
         try:
+            futures = [pool.submit(copy_context().run, job, results) for job in plan.jobs]
             for future in as_completed(futures):
                 yield future.result()
         finally:
             pool.shutdown(cancel_futures=True)
-            results += [f.result() for f in futures if not f.cancelled() and f.exception() is None]
 
     def _verdict(self, call: ToolCall, held: Sequence[str]) -> object:
         if self.approve is None:
@@ -95,7 +98,25 @@ class ToolRunner:
             raise RequestError(f"approve must return True, False or 'pause', not {verdict!r}")
         return verdict
 
-    def _run(self, request: Request, call: ToolCall, invoke: Callable[[], object]) -> ToolResult:
+    def _run(
+        self,
+        request: Request,
+        call: ToolCall,
+        invoke: Callable[[], object],
+        results: list[ToolResult],
+    ) -> ToolResult:
+        value = self._invoke(request, call, invoke)
+        try:
+            result = _result(call, value)
+        except RequestError as error:  # It has run, so going on must not run it again.
+            results.append(_error(call, "The function ran, but its result could not be sent."))
+            raise RequestError(
+                f"Tool {call.name!r} returned what cannot be sent. {error}"
+            ) from None
+        results.append(result)
+        return result
+
+    def _invoke(self, request: Request, call: ToolCall, invoke: Callable[[], object]) -> object:
         self.deadline.remaining()
         failure = None
         with ExitStack() as stack:
@@ -109,18 +130,20 @@ class ToolRunner:
                     raise
                 stack.__exit__(type(error), error, error.__traceback__)
         if isinstance(failure, ToolError):
-            return ToolResult(call.id, str(failure), name=call.name, is_error=True)
+            return _error(call, str(failure))
         if failure:  # A plugin tried to swallow it.
             raise failure
         if inspect.iscoroutine(value):
             value.close()
             raise RequestError(f"Tool {call.name!r} is async, and tools must be plain functions")
-        if isinstance(value, ToolResult):  # Its maker cannot know the id.
-            return ToolResult(
-                call.id, value.content, name=call.name, is_error=value.is_error, native=value.native
-            )
-        return ToolResult(call.id, value, name=call.name)
+        return value
 
 
-def _refusal(call: ToolCall, reason: str) -> Job:
-    return partial(ToolResult, call.id, reason, name=call.name, is_error=True)
+def _result(call: ToolCall, value: object) -> ToolResult:
+    if isinstance(value, ToolResult):  # Its maker cannot know the id.
+        return replace(value, call_id=call.id, name=call.name)
+    return ToolResult(call.id, value, name=call.name)
+
+
+def _error(call: ToolCall, reason: str) -> ToolResult:
+    return ToolResult(call.id, reason, name=call.name, is_error=True)

@@ -1,18 +1,19 @@
 """A conversation whose every turn is loaded, run and saved, whole or not at all."""
 
 from collections.abc import Callable, Mapping
-from typing import Any, Generic, TypeVar, Unpack
+from typing import Any, Generic, TypeVar, Unpack, overload
 
-from .._calls.run import Run, RunOptions, check_run_options
+from .._calls.run import Run, RunOptions, TurnOptions, check_run_options
 from .._calls.service import Service
 from .._calls.stream import Stream, drain
 from .._connection.deadline import Deadline
 from .._errors import ConflictError, RequestError, StoreError
 from .._prepare.options import merge_options, streaming
 from .._prepare.pipeline import Pipeline
+from .._records.calls import ToolCall
 from .._records.messages import Input, Message
-from .._records.parts import ToolCall, check_text
 from .._records.reply import Flow, Reply, Resume, T
+from .._records.text import check_text
 from .._records.usage import Usage
 from .claim import Claim
 from .next_turn import NextTurn
@@ -49,15 +50,27 @@ class Chat(Generic[T]):
     def __repr__(self) -> str:
         return f"<Chat {self.id!r} with {self._pipeline.model}>"
 
-    def send(self, input: Input | Resume, **options: Unpack[RunOptions[Any]]) -> Reply[T]:
+    @overload
+    def send(self, input: Input | Resume, **options: Unpack[TurnOptions]) -> Reply[T]: ...
+    @overload
+    def send(self, input: Input | Resume, **options: Unpack[RunOptions[R]]) -> Reply[R]: ...
+    def send(self, input: Input | Resume, **options: Any) -> Reply[Any]:
         """Take a turn, running tools as `Model.run` does, and save it."""
         return drain(self._start(input, options, watched=False)[0])
 
-    def stream(self, input: Input | Resume, **options: Unpack[RunOptions[Any]]) -> Stream[T]:
+    @overload
+    def stream(self, input: Input | Resume, **options: Unpack[TurnOptions]) -> Stream[T]: ...
+    @overload
+    def stream(self, input: Input | Resume, **options: Unpack[RunOptions[R]]) -> Stream[R]: ...
+    def stream(self, input: Input | Resume, **options: Any) -> Stream[Any]:
         """Like `send`, but shows the turn as it happens. It is saved when it is read to its end."""
         return Stream(*self._start(input, streaming(options), watched=True))
 
-    async def asend(self, input: Input | Resume, **options: Unpack[RunOptions[Any]]) -> Reply[T]:
+    @overload
+    async def asend(self, input: Input | Resume, **options: Unpack[TurnOptions]) -> Reply[T]: ...
+    @overload
+    async def asend(self, input: Input | Resume, **options: Unpack[RunOptions[R]]) -> Reply[R]: ...
+    async def asend(self, input: Input | Resume, **options: Any) -> Reply[Any]:
         """Like `send`, without blocking the event loop."""
         return await Stream[T](*self._start(input, options, watched=False)).areply()
 
@@ -132,7 +145,7 @@ class Chat(Generic[T]):
         self, input: Input | Resume, options: Mapping[str, Any], watched: bool
     ) -> tuple[Flow, Deadline]:
         merged = merge_options(self._options, _checked(options))
-        deadline = Deadline(merged.get("timeout", self._service.timeout))
+        deadline = self._service.deadline(merged)
         rechosen = options.get("tool_choice") is not None
         return self._take_turn(input, merged, deadline, watched, rechosen), deadline
 
@@ -162,6 +175,9 @@ class Chat(Generic[T]):
                 turn.save(turn.ending_in(reply, (*earlier, *run.rounds)))
             except StoreError as error:
                 error.reply, error.partial_text = reply, reply.text
+                if not isinstance(error, ConflictError):
+                    error.resume = run.before_last_request()
+                    run.rounds.pop()
                 raise
         except BaseException as error:
             found = vars(error).get("resume")

@@ -9,8 +9,8 @@ from .._calls.tool_runner import Approver
 from .._connection.deadline import Deadline
 from .._errors import ConflictError, StoreError
 from .._prepare.conversation import as_messages
+from .._records.calls import ToolCall, ToolResult
 from .._records.messages import Input, Message
-from .._records.parts import ToolCall, ToolResult
 from .._records.reply import Resume
 from .next_turn import NextTurn
 from .turns import Turn

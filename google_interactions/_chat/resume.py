@@ -5,9 +5,9 @@ from typing import Any
 
 from .._errors import ConflictError, RequestError
 from .._prepare.conversation import as_messages
+from .._records.calls import ToolResult
 from .._records.continuation import Continuation
 from .._records.messages import Input
-from .._records.parts import ToolResult
 from .._records.reply import Reply, Resume
 
 

@@ -16,9 +16,9 @@ from typing import Any, Self
 from .._dialects.base import Dialect
 from .._errors import StoreError
 from .._json import encode_json
+from .._records.calls import ToolCall
 from .._records.citations import Citation
 from .._records.messages import Message
-from .._records.parts import ToolCall
 from .._records.tools import HostedUse
 from .._records.usage import Usage
 

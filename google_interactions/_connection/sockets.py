@@ -14,7 +14,7 @@ from contextvars import ContextVar
 from typing import Any
 
 from urllib3.connection import HTTPConnection, HTTPSConnection
-from urllib3.exceptions import ConnectTimeoutError
+from urllib3.exceptions import ConnectTimeoutError, NewConnectionError
 
 from .deadline import Deadline, R
 
@@ -106,6 +106,8 @@ class WatchedHTTP(HTTPConnection):
                 watch.deadline.wait_on(self._opened, super().connect)
         except TimeoutError as error:
             raise ConnectTimeoutError(self) from error
+        except ConnectionError as error:  # urllib3 would take it for a server that answers early.
+            raise NewConnectionError(self, str(error)) from error
         finally:
             watch.patience = math.inf
 

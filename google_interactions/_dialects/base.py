@@ -6,10 +6,10 @@ from dataclasses import dataclass, field
 from typing import Any, Protocol
 
 from .._errors import APIError
+from .._records.calls import ToolCall
 from .._records.citations import Citation
 from .._records.media import Media
 from .._records.messages import Message
-from .._records.parts import ToolCall
 from .._records.profile import Profile
 from .._records.reply import Status, TextDelta, ThoughtDelta
 from .._records.request import Request

@@ -40,12 +40,13 @@ _PASSING = (408, 429, 500, 502, 503, 504)
 _SECONDS = {"h": 3600, "m": 60, "s": 1, "ms": 0.001}
 _NUMBER = r"\d{1,12}(?:\.\d{1,12})?"
 _DURATION = rf"({_NUMBER})(ms|h|m|s)"
+_MARKUP = r"(?is)<(style|script)\b.*?(?:</\1>|$)|<[^<>]*>|&#\d{9,}"  # unescape fails on the last.
 _LASTING_QUOTA = r"(?i)per[ _]?day|\bdaily\b|limit: 0(?![.,]?\d)"
 
 
 def read_http_error(status: int, headers: Mapping[str, str], body: bytes) -> APIError:
     text = body.decode("utf-8-sig", "replace")
-    frame = re.search(r"(?m)^data:(.*)", text)
+    frame = re.search(r'(?m)^data:(.*"error".*)', text) or re.search(r"(?m)^data:(.*)", text)
     try:
         document = decode_json(frame[1] if frame else text)
     except ProtocolError:
@@ -53,7 +54,7 @@ def read_http_error(status: int, headers: Mapping[str, str], body: bytes) -> API
     if 300 <= status < 400:
         fallback = "The server answered with a redirect, which is never followed"
     else:
-        page = re.sub(r"(?is)<(style|script)\b.*?(?:</\1>|$)|<[^<>]*>", " ", text[:20_000])
+        page = re.sub(_MARKUP, " ", text[:20_000])
         fallback = " ".join(html.unescape(page).split())[:300] or "The server gave no reason"
     return _build(document, status, _wait_in_header(headers), fallback)
 

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from .._chat.store import Store
     from .._connection.deadline import Deadline
     from .._dialects.base import Dialect
-    from .._records.parts import ToolCall
+    from .._records.calls import ToolCall
     from .._records.profile import Profile
     from .._records.reply import Reply
     from .._records.request import Request
@@ -86,6 +86,9 @@ def transform_request(request: Request) -> Request | None:
     follow-ups. Each plugin sees the result of the one before. The last result is checked again
     and is what is audited, sent and saved. The dialect and the continuation may not change. A
     system instruction that a continuation supplies was transformed in an earlier turn.
+
+    Before a run calls functions that were left pending, this also fires for a draft, which has
+    null for their results and is not sent: its tools are the ones that may run.
     """
 
 

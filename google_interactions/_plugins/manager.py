@@ -4,6 +4,7 @@ import inspect
 from collections.abc import Collection, Iterable
 from functools import cache
 from importlib.metadata import EntryPoint, entry_points
+from typing import Any, TypeVar
 
 import pluggy
 
@@ -13,6 +14,8 @@ from .._dialects.interactions import dialect as interactions
 from .._errors import PluginError, RequestError, StoreError
 from .._records.tools import HostedTool
 from . import hooks
+
+K = TypeVar("K")
 
 _REQUIRED = ("audit", "usage")
 _HOOK_NAMES = [name for name, item in vars(hooks).items() if hasattr(item, f"{hooks.GROUP}_spec")]
@@ -41,17 +44,20 @@ class Plugins:
                 raise PluginError(f"The required plugin {name!r} is blocked or not installed")
 
         self.hook = self._manager.hook
-        self.transforms = self._one_by_one("transform_request")
-        self._dialects: dict[str, Dialect] = {
-            each.name: each for group in reversed(self.hook.dialects()) for each in group
-        }
-        self.hosted_tools: dict[str, HostedTool] = {
-            each.name: each for group in reversed(self.hook.hosted_tools()) for each in group
-        }
+        self.transforms = self._transforms_one_by_one()
+        self._dialects: dict[str, Dialect] = self._gather("dialects", Dialect)
+        self.hosted_tools: dict[str, HostedTool] = self._gather("hosted_tools", HostedTool)
         self._stores: dict[str, Store] = {}
 
     def by_name(self) -> dict[str, object]:
         return dict(self._manager.list_name_plugin())
+
+    def first(self, hook: str, kind: type[K], **arguments: object) -> K | None:
+        """Return the first answer to a hook, which must be of this kind."""
+        answer = getattr(self.hook, hook)(**arguments)
+        if answer is None or isinstance(answer, kind):
+            return answer
+        raise self._misuse(hook, f"a {kind.__name__} or None", answer)
 
     def dialect(self, name: str) -> Dialect:
         if name not in self._dialects:
@@ -77,9 +83,11 @@ class Plugins:
     def _register(self, name: str, plugin: object) -> None:
         if inspect.isclass(plugin):
             raise PluginError(f"Plugin {name!r} is a class: pass an instance of it")
+        if isinstance(plugin, str):
+            raise PluginError(f"plugins= takes objects. For an installed one: require=[{plugin!r}]")
         for hook in _HOOK_NAMES:
             method = getattr(plugin, hook, None)
-            if inspect.isroutine(method) and not hasattr(method, f"{hooks.GROUP}_impl"):
+            if method and inspect.isroutine(method) and not hasattr(method, f"{hooks.GROUP}_impl"):
                 raise PluginError(f"Plugin {name!r} defines {hook} without @hookimpl")
         try:
             self._manager.register(plugin, name)
@@ -87,15 +95,36 @@ class Plugins:
             raise PluginError(f"Plugin {name!r} cannot be registered: {error}") from error
         for caller in self._manager.get_hookcallers(plugin) or ():
             impls = [impl for impl in caller.get_hookimpls() if impl.plugin is plugin]
+            if any(inspect.iscoroutinefunction(impl.function) for impl in impls):
+                raise PluginError(
+                    f"Plugin {name!r} has an async {caller.name}, which would not run"
+                )
             if not caller.has_spec() and not all(impl.optionalhook for impl in impls):
                 raise PluginError(
                     f"Plugin {name!r} implements an unknown hook, {caller.name!r}. "
                     f"The hooks are: {', '.join(_HOOK_NAMES)}"
                 )
 
-    def _one_by_one(self, hook: str) -> list[pluggy.HookCaller]:
+    def _gather(self, hook: str, kind: type) -> dict[str, Any]:
+        named: dict[str, Any] = {}
+        for answer in reversed(getattr(self.hook, hook)()):
+            group: list[Any] = list(answer) if isinstance(answer, Iterable) else [None]
+            if not all(isinstance(each, kind) for each in group):
+                raise self._misuse(hook, f"a list of {kind.__name__} objects", answer)
+            named |= {each.name: each for each in group}
+        return named
+
+    def _misuse(self, hook: str, expected: str, answer: object) -> PluginError:
+        names = [impl.plugin_name for impl in reversed(getattr(self.hook, hook).get_hookimpls())]
+        return PluginError(
+            f"{hook} must return {expected}, not this {type(answer).__name__}. The plugins that "
+            f"implement it are, in the order asked: {', '.join(names)}"
+        )
+
+    def _transforms_one_by_one(self) -> list[pluggy.HookCaller]:
         """Return a caller for each plugin: pluggy would give them all the same argument."""
-        impls = getattr(self.hook, hook).get_hookimpls()
+        hook = "transform_request"
+        impls = self.hook.transform_request.get_hookimpls()
         plugins = list({id(impl.plugin): impl.plugin for impl in reversed(impls)}.values())
         return [
             self._manager.subset_hook_caller(hook, [other for other in plugins if other is not one])
@@ -118,5 +147,5 @@ def _load(entry: EntryPoint) -> object:
     except Exception as error:
         raise PluginError(
             f"Plugin {entry.name!r} failed to load from {entry.value}: {error!r}. "
-            f"Client(block=[{entry.name!r}]) goes on without it"
+            f"To go on without it, give the client block=[{entry.name!r}]"
         ) from error

@@ -4,8 +4,10 @@ from collections.abc import Iterable, Sequence
 
 from .._errors import RequestError
 from .._json import copy_json
+from .._records.calls import ToolCall, ToolResult
+from .._records.media import Media
 from .._records.messages import ChatInput, Message
-from .._records.parts import Text, ToolCall, ToolResult
+from .._records.text import Text, as_content
 
 
 def as_messages(given: object) -> Sequence[Message]:
@@ -33,6 +35,9 @@ def arrange(messages: Iterable[Message], pending: Iterable[ToolCall]) -> tuple[M
             arranged.append(Message("tool", [_answer(each, waiting, answered) for each in results]))
             rest = [part for part in message.parts if not isinstance(part, ToolResult)]
             message = Message("user", rest)
+        if message.role == "assistant":
+            sent = [as_content(x) if isinstance(x, Media) else x for x in message.parts]
+            message = Message("assistant", sent)
         if not message.parts:
             continue
         if all(isinstance(part, Text) and not part.text for part in message.parts):

@@ -39,10 +39,10 @@ class Gate:
         model: Profile | None,
         override: Profile | Mapping[str, object] | None,
     ) -> None:
-        facts = vars(model or Profile()) | _overrides(override)
-        for name, value in vars(dialect).items():
-            if value is False and name not in _overrides(override):
-                facts[name] = False
+        lacking: dict[str, Any] = {
+            name: False for name, value in vars(dialect).items() if value is False
+        }
+        facts = vars(model or Profile()) | lacking | _overrides(override)
         self.profile = Profile(**facts)
         self._ruled_out = [name for name in _FEATURES if facts[name] is False]
         self.capabilities = frozenset(_FLAGS).difference(self._ruled_out)

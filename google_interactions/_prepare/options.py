@@ -10,17 +10,22 @@ from typing import TYPE_CHECKING, Any, Generic, Literal, TypedDict
 from .._errors import RequestError
 from .._json import copy_json, merge_json
 from .._records.continuation import Continuation
-from .._records.parts import check_text
 from .._records.reply import T
+from .._records.text import check_text
 from .._records.tools import Tool, TypeSchema
 from .stateless import refuse_state
 
 if TYPE_CHECKING:
+    from types import UnionType
+    from typing import _SpecialForm
+
     from marshmallow import Schema
 
+    _UntypedOutput = Schema | Mapping[str, Any] | TypeSchema | UnionType | _SpecialForm
 
-class Options(TypedDict, Generic[T], total=False):
-    """Every option of a call. None is the same as leaving it out."""
+
+class PlainOptions(TypedDict, total=False):
+    """The options that have no bearing on the type of `parsed`."""
 
     system_instruction: str | None
     thinking_level: Literal["minimal", "low", "medium", "high", "xhigh"] | str | None
@@ -36,11 +41,16 @@ class Options(TypedDict, Generic[T], total=False):
     tools: Sequence[Tool] | None
     tool_choice: Literal["auto", "required", "none", "validated"] | Sequence[str] | None
     continuation: Continuation | None
-    output: type[Schema] | type[T] | Schema | Mapping[str, Any] | TypeSchema | None
     timeout: float | None
     stream: bool | None
     context: Any
     extra: Mapping[str, Any] | None
+
+
+class Options(PlainOptions, Generic[T], total=False):
+    """Every option of a call. None is the same as leaving it out."""
+
+    output: type[Schema] | type[T] | _UntypedOutput | None
 
 
 def _is_word(value: object) -> bool:
@@ -101,6 +111,13 @@ _RULES: _Rules = SETTINGS | {
     "stream": (lambda value: isinstance(value, bool), "True or False"),
     "extra": (lambda value: isinstance(value, Mapping), "a dict"),
 }
+# What people bring from other clients, or from another of our methods.
+_HINTS = {
+    **dict.fromkeys(("max_rounds", "parallel", "approve"), "Only a run or a chat takes it."),
+    **dict.fromkeys(("response_schema", "response_format"), "Pass a type or a schema as output=."),
+    **dict.fromkeys(("config", "generation_config"), "Pass each setting as an option of its own."),
+    "system": "Did you mean 'system_instruction'?",
+}
 
 
 def check_options(options: Mapping[str, Any]) -> dict[str, Any]:
@@ -147,6 +164,8 @@ def streaming(options: Mapping[str, Any]) -> dict[str, Any]:
 def _unknown(name: str) -> str:
     import difflib
 
+    if name in _HINTS:
+        return f"Unknown option {name!r}. {_HINTS[name]}"
     close = difflib.get_close_matches(str(name), Options.__optional_keys__, n=1)
     hint = f"Did you mean {close[0]!r}?" if close else "Fields that Google adds can go in extra=."
     return f"Unknown option {name!r}. {hint}"

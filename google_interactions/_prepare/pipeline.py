@@ -1,6 +1,7 @@
 """options → Request → transforms → gate → encoding → audit → the stateless check."""
 
 from collections.abc import Mapping, Sequence
+from copy import deepcopy
 from dataclasses import dataclass
 from typing import Any
 
@@ -69,6 +70,10 @@ class Pipeline:
         said = [message for message in messages if message.role != "system"]
         request = template.replace(messages=arrange(said, pending))
         for transform in self.plugins.transforms:
+            # An edit in place must not reach the model's defaults, and so other callers' requests.
+            request = request.replace(
+                settings=deepcopy(request.settings), extra=deepcopy(request.extra)
+            )
             for changed in transform(request=request):
                 request = self._recheck(changed, request)
         self.gate.check(request)

@@ -85,7 +85,7 @@ def _name_of(function: object) -> str:
 
 
 def _schema_for(annotation: object, plugins: Plugins) -> TypeSchema:
-    schema: TypeSchema | None = plugins.hook.schema_for(annotation=annotation)
+    schema = plugins.first("schema_for", TypeSchema, annotation=annotation)
     if schema is None:
         raise RequestError(f"No plugin can describe {_name_of(annotation)!r} as a JSON Schema")
     return schema

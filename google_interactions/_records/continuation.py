@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from .parts import ToolCall
+from .calls import ToolCall
 
 
 @dataclass(frozen=True, repr=False)
@@ -20,7 +20,7 @@ class Continuation:
     pending: tuple[ToolCall, ...] = ()
     """The calls that the next input must answer."""
     held: tuple[str, ...] = ()
-    """The ids of the pending calls that `approve` paused, which only `approve` can release."""
+    """The ids of the pending calls that `approve` has not agreed to. Only it can release them."""
 
     def __repr__(self) -> str:
         return f"<Continuation of {len(self.steps)} {self.dialect} steps>"

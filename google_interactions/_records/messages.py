@@ -5,9 +5,10 @@ from dataclasses import KW_ONLY, dataclass, field
 from typing import Literal, TypeAlias
 
 from .._errors import RequestError
+from .calls import ToolCall, ToolResult
 from .citations import Citation
 from .media import Media
-from .parts import Text, ToolCall, ToolResult, as_content
+from .text import Text, as_content
 from .tools import HostedUse
 
 Role = Literal["system", "user", "assistant", "tool"]
@@ -35,23 +36,28 @@ class Message:
     parts: tuple[Text | Media | ToolCall | ToolResult, ...] = field(
         init=False, repr=False, compare=False
     )
-    """`content` as it is sent: always a tuple, with strings and text files as `Text`."""
+    """`content` as a tuple, with strings, and text files that are not a model's, as `Text`."""
 
     def __post_init__(self) -> None:
         allowed = _PARTS_BY_ROLE.get(self.role)
         if allowed is None:
             raise RequestError(f"Unknown role {self.role!r}: use {', '.join(_PARTS_BY_ROLE)}")
         given = self.content if isinstance(self.content, (list, tuple)) else (self.content,)
-        parts = tuple(
-            [
-                part if isinstance(part, (ToolCall, ToolResult)) else as_content(part)
-                for part in given
-            ]
-        )
+        parts = tuple([self._as_part(part) for part in given])
         for part in parts:
             if not isinstance(part, allowed):
                 raise RequestError(f"A {self.role} message cannot hold {type(part).__name__}")
         object.__setattr__(self, "parts", parts)
+
+    def _as_part(self, part: object) -> Text | Media | ToolCall | ToolResult:
+        if isinstance(part, (ToolCall, ToolResult)):
+            return part
+        if self.role == "assistant":  # What a model made is shown as it is, whatever it is.
+            if isinstance(part, Media):
+                return part
+            if isinstance(part, str):
+                part = part.encode(errors="replace").decode()
+        return as_content(part)
 
     @property
     def text(self) -> str:

@@ -5,10 +5,10 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Generic, Literal, TypeAlias, TypeVar
 
 from .._errors import OutputError
+from .calls import ToolCall, ToolResult
 from .citations import Citation
 from .continuation import Continuation
 from .media import Media
-from .parts import ToolCall, ToolResult
 from .tools import HostedUse
 from .usage import Usage
 
@@ -20,6 +20,12 @@ else:
     T = TypeVar("T")
 
 Status = Literal["completed", "requires_action", "incomplete"]
+
+_NO_OUTPUT = {
+    "completed": "no output= was asked for",
+    "requires_action": "it is requires_action. Answer its tool_calls, or use run",
+    "incomplete": "it is incomplete",
+}
 
 
 @dataclass(frozen=True)
@@ -46,8 +52,7 @@ class Reply(Generic[T]):
     def parsed(self) -> T:
         """The structured output. Raises `OutputError` while there is none."""
         if self.output_json is None:
-            cause = "no output= was asked for" if self.status == "completed" else self.status
-            error = OutputError(f"The reply has no structured output ({cause})")
+            error = OutputError(f"The reply has no structured output: {_NO_OUTPUT[self.status]}")
             error.reply = self
             raise error
         parsed: T = self._parsed

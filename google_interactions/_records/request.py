@@ -7,10 +7,12 @@ from functools import cached_property
 from typing import Any, Self
 
 from .._json import Encoded
+from .calls import ToolCall, ToolResult
 from .continuation import Continuation
+from .json_values import map_json
 from .media import Media
 from .messages import Message, Part
-from .parts import Text, ToolResult
+from .text import Text
 from .tools import Function, HostedTool, TypeSchema
 
 
@@ -41,7 +43,7 @@ class Request:
         return dataclasses.replace(self, **changes)
 
     def map_text(self, change: Callable[[str], str]) -> Self:
-        """Return a copy with the system instruction, input text and results passed through."""
+        """Return a copy with the system instruction and all input but files passed through."""
         instruction = self.system_instruction
         return self.replace(
             system_instruction=None if instruction is None else change(instruction),
@@ -77,20 +79,7 @@ class Request:
         )
 
 
-def _map_part(part: Part, change: Callable[[str], str]) -> Part:
-    if isinstance(part, Text):
-        text = change(part.text)
-        return part if text == part.text else Text(text)  # Its offsets would point elsewhere.
-    if isinstance(part, ToolResult):
-        if isinstance(part.value, dict):
-            return dataclasses.replace(part, content=_map_strings(part.value, change))
-        return dataclasses.replace(part, content=[_map_part(item, change) for item in part.value])
-    return part
-
-
-def _map_strings(value: object, change: Callable[[str], str]) -> object:
-    if isinstance(value, dict):
-        return {change(key): _map_strings(item, change) for key, item in value.items()}
-    if isinstance(value, list):
-        return [_map_strings(item, change) for item in value]
-    return change(value) if isinstance(value, str) else value
+def _map_part(part: Text | Media | ToolCall | ToolResult, change: Callable[[str], str]) -> Part:
+    if isinstance(part, ToolCall):
+        return dataclasses.replace(part, arguments=map_json(part.arguments, change))
+    return part if isinstance(part, Media) else part.map_text(change)

@@ -7,10 +7,10 @@ from marshmallow import Schema, ValidationError, fields, post_load, validate
 
 from .._errors import InteractionsError, StoreError
 from .._json import Encoded, decode_json, encode_json
+from .calls import ToolCall
 from .citations import Citation
 from .continuation import Continuation
 from .media import MEDIA_KINDS, Media
-from .parts import ToolCall
 from .reply import Reply, Status
 from .tools import HostedUse
 from .usage import Usage

@@ -77,5 +77,9 @@ class HostedTool:
     readers: Mapping[str, Callable[[HostedUse], HostedUse | None]] = field(default_factory=dict)
     """Gets each use as the dialect found it. Returns it tidied, or None if it is another's."""
 
+    def __post_init__(self) -> None:
+        if stray := self.readers.keys() - self.declarations.keys():
+            raise RequestError(f"{self.name!r} has a reader for {min(stray)!r}, but no declaration")
+
 
 Tool: TypeAlias = Callable[..., object] | Function | HostedTool | str | Mapping[str, Any]

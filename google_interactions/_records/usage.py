@@ -21,6 +21,10 @@ class Usage:
     parts: tuple["Usage", ...] = field(default=(), repr=False)
     """If this is a sum, each request's own usage. Prices depend on a request's size."""
 
+    def __post_init__(self) -> None:
+        if type(self.input_tokens) is not int or type(self.output_tokens) is not int:
+            raise TypeError("A Usage's input_tokens and output_tokens must be integers")
+
     @property
     def total_tokens(self) -> int:
         return self.input_tokens + self.output_tokens
@@ -28,18 +32,20 @@ class Usage:
     @staticmethod
     def sum(usages: Iterable["Usage | None"]) -> "Usage | None":
         """Add up those that are not None."""
-        parts = [part for usage in usages if usage for part in usage.parts or (usage,)]
-        if len(parts) < 2:
-            return parts[0] if parts else None
+        given = [usage for usage in usages if usage]
+        if len(given) < 2:
+            return given[0] if given else None
         raw: dict[str, Any] = {}
-        for part in parts:
-            raw = _add_counters(raw, part.raw)
+        parts: list[Usage] = []
+        for usage in given:
+            raw = _add_counters(raw, usage.raw)
+            parts += usage.parts or (usage,)
         return Usage(
-            sum(part.input_tokens for part in parts),
-            sum(part.output_tokens for part in parts),
-            _sum_reported(part.thought_tokens for part in parts),
-            _sum_reported(part.tool_use_tokens for part in parts),
-            _sum_reported(part.cached_tokens for part in parts),
+            sum(usage.input_tokens for usage in given),
+            sum(usage.output_tokens for usage in given),
+            _sum_reported(usage.thought_tokens for usage in given),
+            _sum_reported(usage.tool_use_tokens for usage in given),
+            _sum_reported(usage.cached_tokens for usage in given),
             raw,
             tuple(parts),
         )

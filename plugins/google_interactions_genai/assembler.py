@@ -43,7 +43,7 @@ class ChunkAssembler:
         deltas = self._add_content(optional(candidate, "content", dict) or {})
         if usage := optional(response, "usageMetadata", dict):
             check_usage(usage)
-            if any(key.endswith("Count") for key in usage):  # Some chunks name only the tier.
+            if not all(type(value) is str for value in usage.values()):  # Some name only the tier.
                 outcome.usage = usage
             outcome.service_tier = optional(usage, "serviceTier", str) or outcome.service_tier
         outcome.model = optional(response, "modelVersion", str) or outcome.model

@@ -4,6 +4,7 @@ import collections.abc as abc
 import datetime
 import decimal
 import enum
+import inspect
 import ipaddress
 import math
 import pathlib
@@ -126,7 +127,12 @@ class Translator:
         if has_members(origin):
             return self._once(annotation, self._class, where)
         name = annotation.__name__ if isinstance(annotation, type) else f"{annotation!r:.80}"
-        raise unsupported(where, f"{name} is not a supported type")
+        hint = ""
+        if isinstance(annotation, list):
+            hint = ": write list[...]"
+        elif isinstance(annotation, type) and inspect.get_annotations(annotation):
+            hint = ": make it a dataclass"
+        raise unsupported(where, f"{name} is not a supported type{hint}")
 
     def object_of(self, members: Iterable[Member], docs: Mapping[str, str], where: str) -> Strict:
         fields, needed = {}, []

@@ -24,7 +24,7 @@ def google_search(*, search_types: Sequence[str] = ()) -> HostedTool:
         types: dict[str, object] = {_GENAI_TYPES[each]: {} for each in search_types}
         declarations["google_genai"] = {"googleSearch": {"searchTypes": types} if types else {}}
     readers = {"google_interactions": _read_interactions, "google_genai": _read_genai}
-    return HostedTool(_NAME, declarations, readers)
+    return HostedTool(_NAME, declarations, {name: readers[name] for name in declarations})
 
 
 def search_suggestions(answer: Reply[Any] | Message) -> str:

@@ -110,3 +110,12 @@ def test_any_damage_is_reported_and_can_be_undone(gemini, model, saved, data):
 def test_an_unknown_format_is_named(model, saved):
     with pytest.raises(StoreError, match="turn 1 has format version 2, and this release reads"):
         holding(model, b"2" + saved[0][1:], saved[1]).send("Third")
+
+
+def test_a_file_that_the_model_made_stays_a_file(gemini, client):
+    table = {"type": "document", "mime_type": "text/csv", "data": "/2EsYg=="}  # Not UTF-8.
+    gemini.script(Say("Done", steps=[{"type": "model_output", "content": [table]}]))
+    chat = client.model("m").chat()
+    chat.send("A table, please")
+    answer = chat.messages[1]
+    assert (answer.text, answer.parts[0].data) == ("Done", b"\xffa,b")

@@ -240,3 +240,23 @@ def test_a_cancelled_turn_is_not_saved(gemini, model):
     chat = Client(plugins=[Stall()]).model(model.name, dialect=model.dialect).chat()
     asyncio.run(main())
     assert chat.messages == []
+
+
+def test_a_turn_that_could_not_be_saved_resumes_without_its_tool(gemini, model):
+    class FullOnce(MemoryStore):
+        full = True
+
+        def save(self, *arguments):
+            if self.full:
+                self.full = False
+                raise StoreError("The disk is full")
+            super().save(*arguments)
+
+    runs = []
+    gemini.script(Call("pay"), "Paid", "Paid again")
+    chat = model.chat(FullOnce(), "a", tools=[counted(runs)])
+    with pytest.raises(StoreError) as caught:
+        chat.send("Pay")
+    chat.send(caught.value.resume)
+    assert (runs, texts(chat)) == (["pay"], ["Pay", "Paid again"])
+    assert history(gemini.requests[2]) == history(gemini.requests[1])

@@ -1,5 +1,6 @@
 import json
 import pickle
+import time
 
 import pytest
 
@@ -111,3 +112,31 @@ def test_an_error_keeps_its_status_when_its_body_is_cut(gemini, model):
 def test_a_block_in_both_modes(gemini, model, stream):
     gemini.script(Say("a", then=Fail(400, code="recitation")))
     assert type(failure(model, stream)) is gi.BlockedError
+
+
+BLOCK = {"error": {"code": "safety", "message": "No"}}
+
+
+@pytest.mark.parametrize(
+    ("answer", "kind"),
+    [
+        (Raw(sse({"event_type": "ping"}, BLOCK), status=400), gi.BlockedError),
+        (Raw(b"<p>&#" + b"1" * 5000 + b";</p>", status=502), gi.ServerError),
+    ],
+    ids=["in a later frame", "an endless entity"],
+)
+def test_odd_error_bodies(gemini, model, stream, answer, kind):
+    gemini.script(answer)
+    with pytest.raises(kind):
+        model.generate("Hi", stream=stream)
+
+
+def test_bare_json_that_comes_well_before_done(gemini, model):
+    def body():
+        yield json.dumps(BLOCK).encode() + b"\n\n"
+        time.sleep(0.05)
+        yield b"data: [DONE]\n\n"
+
+    gemini.script(Raw(body()))
+    with pytest.raises(gi.BlockedError):
+        model.generate("Hi", stream=True)

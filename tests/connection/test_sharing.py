@@ -4,6 +4,7 @@ import multiprocessing
 import os
 import subprocess
 import sys
+import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -43,6 +44,20 @@ def test_closing_the_client_closes_its_connections(gemini, client, model, echo):
     assert connections(gemini) == 1
     client.close()
     eventually(lambda: gemini.open_connections == 0)
+
+
+def test_a_child_cannot_close_its_parents_call(gemini, model):
+    waiting, go_on = threading.Event(), threading.Event()
+    gemini.script(lambda request: waiting.set() or (go_on.wait(20) and "a"))
+    stream = model.stream("Hi")
+    with ThreadPoolExecutor() as pool:
+        reply = pool.submit(stream.reply)
+        waiting.wait(20)
+        child = multiprocessing.get_context("fork").Process(target=stream.close)
+        child.start()
+        child.join()
+        go_on.set()
+        assert reply.result().text == "a"
 
 
 def test_64_threads(gemini, model, echo):

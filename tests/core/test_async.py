@@ -1,4 +1,6 @@
 import asyncio
+import subprocess
+import sys
 import threading
 
 import pytest
@@ -94,3 +96,22 @@ def test_cancelling_closes_the_call(gemini, stall, iterate):
         lambda: not any("google-interactions" in each.name for each in threading.enumerate())
     )
     assert len(gemini.requests) == 1
+
+
+def test_a_kept_error_keeps_no_thread(gemini, model):
+    async def main():
+        return await asyncio.gather(model.agenerate("Hi"), return_exceptions=True)
+
+    gemini.script(Fail(400))
+    [error] = asyncio.run(main())
+    eventually(lambda: "google-interactions" not in [each.name for each in threading.enumerate()])
+    assert error.status_code == 400
+
+
+def test_an_open_stream_does_not_hold_up_an_exit(gemini):
+    gemini.script(Say("a b", pace=600))
+    program = """if True:
+        import asyncio, google_interactions
+        stream = google_interactions.Client().model("m").stream("Hi")
+        print(asyncio.new_event_loop().run_until_complete(anext(stream)).text)"""
+    assert subprocess.check_output([sys.executable, "-c", program], timeout=60) == b"a\n"

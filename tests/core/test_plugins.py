@@ -1,4 +1,6 @@
 import contextlib
+import json
+import re
 
 import pytest
 
@@ -6,6 +8,8 @@ from google_interactions import (
     Client,
     ClosedError,
     Function,
+    HostedTool,
+    HostedUse,
     PluginError,
     RequestError,
     ServerError,
@@ -49,6 +53,60 @@ def test_transforms_chain_and_their_result_is_sent_and_kept(gemini):
     assert gemini.requests[1].json["input"][0] == user("hidden")
     assert gemini.requests[1].body.count(b"hidden") == 4
     assert b"secret" not in b"".join(reply.continuation.steps)
+
+
+def test_a_transform_sees_the_values_inside_a_json_result(gemini):
+    class Redact:
+        @hookimpl
+        def transform_request(self, request):
+            return request.map_text(lambda text: re.sub(r"\b\d{4}\b", "[pin]", text))
+
+    gemini.script(Call("f", id="c"), "Done")
+    found = {"note": "PIN:\n1234", "pin": 1234, "age": 40, "1111": True, "2222": None}
+    Client(plugins=[Redact()]).model("m").run("Hi", tools=[Function("f", handler=lambda: found)])
+    [sent] = gemini.requests[1].json["input"][-1]["result"]
+    expected = {"note": "PIN:\n[pin]", "pin": "[pin]", "age": 40, "[pin]": True, "[pin] (5)": None}
+    assert json.loads(sent["text"]) == expected
+
+
+def test_an_edit_in_place_does_not_reach_the_next_call(gemini):
+    class Label:
+        @hookimpl
+        def transform_request(self, request):
+            request.settings["labels"].update(request.context or {})
+
+    gemini.default = "a"
+    model = Client(plugins=[Label()]).model("m", labels={"app": "a"})
+    model.generate("Hi", context={"user": "u1"})
+    model.generate("Hi")
+    assert gemini.requests[1].json["labels"] == {"app": "a"}
+
+
+def plugin_with(hook, answer):
+    return type("Mine", (), {hook: hookimpl(lambda self: answer)})()
+
+
+def hosted_with(reader):
+    declarations = {"google_interactions": {"type": "google_search"}}
+    tool = HostedTool("google_search", declarations, {"google_interactions": reader})
+    return plugin_with("hosted_tools", [tool])
+
+
+@pytest.mark.parametrize(
+    ("plugin", "cause"),
+    [
+        (plugin_with("normalize_usage", {"tokens": 1}), "Usage.*dict.*Mine"),
+        (plugin_with("model_profile", {"vision": False}), "Profile.*dict.*Mine"),
+        (plugin_with("hosted_tools", HostedTool("t", {})), "list of HostedTool.*Mine"),
+        (plugin_with("dialects", ["mine"]), "list of Dialect.*Mine"),
+        (hosted_with(lambda use: ["a"]), "'google_search'.*list"),
+        (hosted_with(lambda use: HostedUse("t", {}, object())), "'google_search'.*not JSON"),
+    ],
+)
+def test_a_wrong_answer_from_a_hook_is_named(gemini, plugin, cause):
+    gemini.script(Say("a", searches=["q"]))
+    with pytest.raises(PluginError, match=cause):
+        Client(plugins=[plugin]).model("m").generate("Hi")
 
 
 def test_each_attempt_is_reported_once_when_it_has_ended(gemini):
@@ -105,6 +163,11 @@ class Unmarked:
     def audit_request(self): ...
 
 
+class Async:
+    @hookimpl
+    async def audit_request(self): ...
+
+
 class WrongArgument:
     @hookimpl
     def audit_request(self, api_key): ...
@@ -116,6 +179,8 @@ class WrongArgument:
         ({"plugins": [Misspelt()]}, "'Misspelt'.*'audit_requests'"),
         ({"plugins": [Unmarked()]}, "'Unmarked'.*without @hookimpl"),
         ({"plugins": [WrongArgument()]}, "(?s)'WrongArgument'.*api_key"),
+        ({"plugins": [Async()]}, "'Async'.*async audit_request"),
+        ({"plugins": ["cardguard"]}, "require="),
         ({"plugins": [Log]}, "instance"),
         ({"require": ["absent"]}, "'absent'"),
         ({"require": ["search"], "block": ["search"]}, "'search'"),

@@ -147,6 +147,8 @@ def test_the_key_comes_from_the_environment_in_order(gemini, monkeypatch):
     keys = [request.headers["x-goog-api-key"] for request in gemini.requests]
     assert keys == ["first", "second", "customer"]
     assert gemini.requests[1].connection == gemini.requests[2].connection
+    with pytest.raises(RequestError, match="empty"):
+        client.with_options(api_key=None)
     for attempt in (lambda: Client(api_key=""), lambda: client.with_options(api_key=" ")):
         with pytest.raises(RequestError, match="empty"):
             attempt()

@@ -1,11 +1,15 @@
+import collections
 import contextvars
+import datetime
 import pickle
 import threading
 
 import pytest
 
 from google_interactions import (
+    Client,
     Function,
+    OutputError,
     RequestError,
     ServerError,
     TextDelta,
@@ -13,6 +17,7 @@ from google_interactions import (
     ToolError,
     ToolLoopError,
     ToolResult,
+    hookimpl,
 )
 from google_interactions_testing import Call, Fail, Say
 
@@ -128,3 +133,72 @@ def test_threads_and_context(gemini, model, parallel):
     gemini.script(Say(calls=[Call("where")] * 2), "Done")
     model.run("Hi", tools=[Function("where", handler=where)], parallel=parallel)
     assert results(gemini) == [(f'["u1", {str(not parallel).lower()}]', False)] * 2
+
+
+def decline_2(call):
+    return call.id != "c2"
+
+
+def test_a_declined_call_stays_declined_after_a_pause(gemini, model, double, ran):
+    gemini.script(calls(1, 2))
+    reply = model.run("Hi", tools=[double], approve=lambda call: decline_2(call) and "pause")
+    with pytest.raises(RequestError, match="'c2'"):
+        model.run(ToolResult("c1", "by hand"), continuation=reply.continuation, tools=[double])
+    assert not ran
+
+
+@pytest.mark.parametrize("max_rounds", [1, 10], ids=["out of rounds", "a crash"])
+def test_a_declined_call_stays_declined_after_a_failure(gemini, model, double, ran, max_rounds):
+    gemini.script(calls(99, 2), "Done")
+    with pytest.raises((OSError, ToolLoopError)) as caught:
+        model.run("Hi", tools=[double], approve=decline_2, max_rounds=max_rounds)
+    ran.append("crashed")
+    model.run(caught.value.resume, tools=[double])
+    assert results(gemini) == [("198", False), ("The user declined this call.", True)]
+
+
+def test_nothing_is_approved_when_approve_fails(gemini, model, double, ran):
+    gemini.script(calls(1))
+    with pytest.raises(ZeroDivisionError) as caught:
+        model.run("Hi", tools=[double], approve=lambda call: 1 / 0)
+    with pytest.raises(RequestError, match="'c1'"):
+        model.run(caught.value.resume, tools=[double])
+    assert not ran
+
+
+def test_a_pending_call_is_held_to_the_transformed_tools(gemini, model, double, ran):
+    class NoTools:
+        @hookimpl
+        def transform_request(self, request):
+            return request.replace(tools=())
+
+    gemini.script(calls(1), "Done")
+    reply = model.generate("Hi", tools=[double])
+    Client(plugins=[NoTools()]).model("m").run([], continuation=reply.continuation, tools=[double])
+    assert not ran and "Unknown function" in results(gemini)[0][0]
+
+
+def test_a_tool_whose_result_cannot_be_sent_is_not_run_again(gemini, model, ran):
+    tools = [Function("pay", handler=lambda: ran.append(1) or object())]
+    gemini.script(Call("pay"), "Done")
+    with pytest.raises(RequestError, match="'pay'") as caught:
+        model.run("Hi", tools=tools)
+    assert model.run(caught.value.resume, tools=tools).text == "Done"
+    assert ran == [1]
+
+
+def test_an_error_pickles_whatever_a_tool_returned(gemini, model):
+    row = collections.namedtuple("Row", "city degrees")("Oslo", 4)
+    tools = [Function("f", handler=lambda: {datetime.date(2027, 1, 2): row})]
+    gemini.script(Call("f"), Fail(500), "Done")
+    with pytest.raises(ServerError) as caught:
+        model.run("Hi", tools=tools)
+    model.run(pickle.loads(pickle.dumps(caught.value)).resume, tools=tools)
+    assert results(gemini) == [('{"2027-01-02": {"city": "Oslo", "degrees": 4}}', False)]
+
+
+def test_an_output_error_counts_every_round(gemini, model, double):
+    gemini.script(calls(1), "Not JSON")
+    with pytest.raises(OutputError) as caught:
+        model.run("Hi", tools=[double], output={"type": "object"})
+    assert (caught.value.text, len(caught.value.usage.parts)) == ("Not JSON", 2)

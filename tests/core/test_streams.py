@@ -12,6 +12,7 @@ from google_interactions import (
     TextDelta,
     ThoughtDelta,
     TransportError,
+    hookimpl,
 )
 from google_interactions_testing import HangUp, Raw, Say, sse
 from wire import completed, delta, document, events, eventually, output, start, stop, text_events
@@ -81,6 +82,25 @@ def test_another_thread_can_close_a_stream_that_waits(gemini, model):
         next(stream)
 
 
+def test_reading_while_another_thread_is_closing(gemini):
+    closing, done = threading.Event(), threading.Event()
+
+    class Slow:
+        @hookimpl
+        def exchange_finished(self):
+            closing.set()
+            done.wait(20)
+
+    gemini.script("a b")
+    stream = Client(plugins=[Slow()]).model("m").stream("Hi")
+    next(stream)
+    threading.Thread(target=stream.close).start()
+    closing.wait(20)
+    with pytest.raises(ClosedError):
+        next(stream)
+    done.set()
+
+
 @pytest.mark.parametrize("closed", [False, True])
 def test_a_stream_outlives_its_client(gemini, closed):
     gemini.script(Say("a b c", pace=0.02))
@@ -135,6 +155,8 @@ def test_deltas_fold_into_steps(gemini, model):
         ([*THOUGHT, *THOUGHT], "started twice"),
         (THOUGHT[:2], "never closed"),
         ([start(0, "model_output"), delta(0, "smell")], "unknown type 'smell'"),
+        ([*text_events("a")[:2], delta(0, "model_output", content=[1])], "would replace"),
+        ([*text_events("a")[:2], delta(0, "text_annotation_delta", content=[])], "would replace"),
         (text_events("a", 5), "must be a string"),
         ([*text_events("a")[:2], delta(False, "text", text="x")], "index"),
         ([start(0, **CALL), delta(0, "arguments_delta", arguments='{"a"'), stop(0)], "Malformed"),
@@ -238,6 +260,13 @@ def test_a_thought_that_only_the_closing_event_lists_is_kept(gemini, model):
 def test_accounts_that_disagree(gemini, model, change, cause):
     gemini.script(both_accounts(**change))
     with pytest.raises(ProtocolError, match=f"disagree on the {cause}"):
+        model.generate("Hi", stream=True)
+
+
+def test_a_file_that_only_the_closing_event_lists_is_not_lost_in_silence(gemini, model):
+    picture = {"type": "model_output", "content": [{"type": "image", "data": "AAAA"}]}
+    gemini.script(events(*text_events("a"), completed(steps=[output("a"), picture])))
+    with pytest.raises(ProtocolError, match="disagree on the files"):
         model.generate("Hi", stream=True)
 
 

@@ -12,9 +12,9 @@ CORE = """
     Continuation Deadline DeadlineError Dialect Event Function History HostedTool HostedUse
     Input InteractionsError Media MemoryStore Message Model Options OutputError PluginError
     Profile ProtocolError QuotaError RateLimitError Reply Request RequestError Resume RunOptions
-    ServerError Store StoreError Stream Text TextDelta ThoughtDelta ToolCall ToolChoiceError
-    ToolError ToolLoopError ToolResult TransportError TypeSchema Usage WireRequest __version__
-    dumps hookimpl import_extra loads
+    ServerError Store StoreError Stream Text TextDelta ThoughtDelta Tool ToolCall
+    ToolChoiceError ToolError ToolLoopError ToolResult TransportError TypeSchema Usage WireRequest
+    __version__ dumps hookimpl import_extra loads
 """
 DIALECT_KIT = """
     Assembler Content Dialect Encoded Outcome decode_json encode_json expect expect_base64

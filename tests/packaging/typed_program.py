@@ -1,7 +1,7 @@
 """Only type-checked. Under --strict, an ignore comment fails unless its line is an error."""
 
 from dataclasses import dataclass
-from typing import Any, assert_type
+from typing import Annotated, Any, Literal, assert_type
 
 import marshmallow
 
@@ -29,6 +29,13 @@ async def program() -> None:
     assert_type((await model.agenerate("Hi", output=Recipe)).parsed, Recipe)
     assert_type(model.run("Hi", output=Recipe, tools=[len, "google_search"]).parsed, Recipe)
     assert_type(model.chat(output=Recipe).send("Hi").parsed, Recipe)
+    assert_type(model.chat(output=Recipe).send("Hi", seed=1).parsed, Recipe)
+    assert_type(model.chat(output=Recipe).send("Hi", output=list[int]).parsed, list[int])
+    assert_type((await model.chat().asend("Hi", output=Recipe)).parsed, Recipe)
+    assert_type(model.chat().stream("Hi", output=Recipe).reply().parsed, Recipe)
+    model.generate("Hi", output=Literal["a", "b"])
+    model.generate("Hi", output=Recipe | None)
+    model.generate("Hi", output=Annotated[int, "A count"])
     assert_type(loads("", output=Recipe), Reply[Recipe])
     with model.stream("Hi", output=Recipe) as stream:
         assert_type(next(stream), Event)

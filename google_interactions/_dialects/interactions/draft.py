@@ -89,6 +89,8 @@ class Draft:
         return self.step
 
     def _overlay(self, fields: dict[str, Any]) -> None:
+        if self.kind in ("model_output", "thought") and fields.keys() & {"content", "summary"}:
+            raise ProtocolError(f"A delta would replace what a {self.kind} step has said")
         if not fields.get("signature") and self.step.get("signature"):
             fields.pop("signature", None)  # An empty one is only a placeholder.
         self.step.update(fields)

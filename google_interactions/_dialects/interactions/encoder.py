@@ -6,10 +6,11 @@ from typing import Any
 
 from ..._errors import RequestError
 from ..._json import Encoded, encode_json, merge_json
+from ..._records.calls import ToolCall, ToolResult
 from ..._records.media import Media
 from ..._records.messages import Message
-from ..._records.parts import Text, ToolCall, ToolResult
 from ..._records.request import Request
+from ..._records.text import Text
 from ..._records.tools import Function, HostedTool
 from ..._records.wire import WireRequest
 

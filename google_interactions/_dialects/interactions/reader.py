@@ -5,10 +5,10 @@ from copy import deepcopy
 from typing import Any
 
 from ..._errors import ProtocolError
+from ..._records.calls import ToolCall
 from ..._records.citations import Citation, locate_citations
 from ..._records.media import MEDIA_KINDS, Media
 from ..._records.messages import Message, Role
-from ..._records.parts import ToolCall
 from ..._records.tools import HostedUse
 from ..base import Content
 from ..shapes import expect_base64, optional

@@ -4,6 +4,7 @@ import json
 from typing import Any
 
 from ..._errors import ProtocolError
+from ..._records.media import MEDIA_KINDS
 from .reader import read
 
 Steps = list[dict[str, Any]]
@@ -15,6 +16,8 @@ def reconcile(streamed: Steps, listed: Steps, *, cut_short: bool) -> Steps:
     for name in ours:
         if ours[name] != theirs[name]:
             raise _disagreement(name)
+    if _count_files(listed) > _count_files(streamed):  # The list may well leave large files out.
+        raise _disagreement("files")
 
     # Text may be cut into steps differently, so unsigned output takes no part in the pairing.
     outputs_signed = any(_signatures([s for s in streamed + listed if s["type"] == "model_output"]))
@@ -47,6 +50,11 @@ def _facts(steps: Steps, cut_short: bool) -> dict[str, object]:
         "calls": json.dumps([calls, hosted], sort_keys=True),  # As JSON, true is not 1.
         "citations": content.citations,
     }
+
+
+def _count_files(steps: Steps) -> int:
+    outputs = [step.get("content") or () for step in steps if step["type"] == "model_output"]
+    return sum(block["type"] in MEDIA_KINDS for blocks in outputs for block in blocks)
 
 
 def _signatures(steps: Steps) -> list[object]:

@@ -1,0 +1,93 @@
+"""A call to a function, and its result."""
+
+import dataclasses
+import json
+from collections.abc import Callable
+from dataclasses import KW_ONLY, dataclass, field
+from typing import Any
+
+from .._errors import RequestError
+from .json_values import as_json, map_json
+from .media import Media
+from .text import Text, as_content
+
+
+@dataclass(frozen=True)
+class ToolCall:
+    """The model's wish to have a function called."""
+
+    id: str
+    name: str
+    arguments: dict[str, Any]
+    prefix: str = field(default="", repr=False)
+    """What the model put before the name, such as `default_api:`. The result repeats it."""
+
+
+@dataclass(frozen=True)
+class ToolResult:
+    """The answer to a `ToolCall`.
+
+    A string, `Text`, `Media` or a list that holds one of the last two goes as it is. Any other
+    value goes as JSON text or, with `native=True`, as a JSON object.
+    """
+
+    call_id: str
+    content: Any
+    _: KW_ONLY
+    name: str | None = None
+    is_error: bool = False
+    native: bool = False
+    value: tuple[Text | Media, ...] | dict[str, Any] = field(init=False, repr=False, compare=False)
+    """`content` as it is sent: the parts, or the object if it is native."""
+    _is_json: bool = field(init=False, repr=False, compare=False)
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.call_id, str) or not self.call_id:
+            raise RequestError(f"A ToolResult needs its call's id, not {self.call_id!r}")
+        try:
+            if not isinstance(self.is_error, bool):
+                raise TypeError("is_error must be True or False")
+            value, is_json = self._as_sent()
+        except (TypeError, ValueError, RecursionError) as error:
+            raise RequestError(f"The result of call {self.call_id!r} is bad: {error}") from None
+        vars(self).update(value=value, _is_json=is_json)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """What a tool returned may not pickle, but its JSON does."""
+        return vars(self) | ({"content": self._json()} if self._is_json else {})
+
+    def named(self, name: str) -> "ToolResult":
+        """Return a copy with this name. `content` is not read again: it may have changed since."""
+        twin = object.__new__(ToolResult)
+        vars(twin).update(vars(self), name=name)
+        return twin
+
+    def map_text(self, change: Callable[[str], str]) -> "ToolResult":
+        """Return a copy with its text passed through. In JSON, that is each key and value."""
+        content: object
+        if self._is_json:
+            if (content := map_json(before := self._json(), change)) == before:
+                return self
+        else:
+            content = [x.map_text(change) if isinstance(x, Text) else x for x in self.value]
+        return dataclasses.replace(self, content=content)
+
+    def _as_sent(self) -> tuple[object, bool]:
+        content = self.content
+        if _is_parts(content) and not self.native:
+            given = content if isinstance(content, list | tuple) else [content]
+            return tuple(map(as_content, given)), False
+        text = json.dumps(as_json(content), ensure_ascii=False, allow_nan=False)
+        if self.native and not text.startswith("{"):
+            raise TypeError("a native result must be a JSON object")
+        return json.loads(text) if self.native else (Text(text),), True
+
+    def _json(self) -> object:
+        value: Any = self.value
+        return value if self.native else json.loads(value[0].text)
+
+
+def _is_parts(content: object) -> bool:
+    if isinstance(content, list | tuple):
+        return any(isinstance(item, Text | Media) for item in content)
+    return isinstance(content, str | Text | Media)
