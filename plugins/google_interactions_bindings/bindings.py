@@ -30,11 +30,14 @@ class Binding:
         return {field: copy_field(field, value) for field, value in self._settings.items()}
 
     def model(self, **client_options: Any) -> Model:
-        """Return the model on a new `Client`. The options are that client's, and win."""
+        """Return the model on a new `Client`. Its options win, but lists of plugins add up."""
         given = {name: value for name, value in client_options.items() if value is not None}
         if "api_key" not in given and "api_key_env" in self._settings:
             given["api_key"] = self._key()
-        client = Client(**{"base_url": self._settings.get("base_url"), **given})
+        own = {"base_url": self._settings.get("base_url"), **self._settings.get("client", {})}
+        for name in {"plugins", "block", "require"} & own.keys() & given.keys():
+            given[name] = [*own[name], *given[name]]  # A rate limit must not displace a redactor.
+        client = Client(**own | given)
         return bind(self.name, self._settings, client)
 
     def _key(self) -> str:
@@ -84,8 +87,6 @@ def load_bindings(source: Mapping[str, Any] | str | os.PathLike[str]) -> Binding
         raise RequestError(
             f"Bindings must be a mapping of names to entries, not {type(entries).__name__}"
         )
-    # Neither the key nor the address may come from the environment, which may not be set up yet.
-    with Client("never-sent", base_url="https://bindings.invalid") as client:
-        return Bindings(
-            {name: Binding(name, check_entry(name, each, client)) for name, each in entries.items()}
-        )
+    return Bindings(
+        {name: Binding(name, check_entry(name, each)) for name, each in entries.items()}
+    )

@@ -8,19 +8,33 @@ from typing import Any
 
 from marshmallow import Schema, ValidationError, fields, validate
 
-from google_interactions import CapabilityError, Client, Model, Profile, RequestError
+from google_interactions import CapabilityError, Client, Model, PluginError, Profile, RequestError
 
 _CAPABILITIES = [f.name for f in dataclasses.fields(Profile) if f.name != "thinking_levels"]
 _GOOGLE_KEY = re.compile(r"AIza[\w-]{30}")
 _NO_KEYS = "a binding never holds a key. Put it in an environment variable, named by api_key_env"
+_NOWHERE = "https://bindings.invalid"
 # These would reach `Client.model` as its own arguments.
 _NOT_OPTIONS = ("self", "name", "dialect", "profile")
 
 
+class _ClientSettings(Schema):
+    error_messages = {
+        "unknown": "Unknown field. Here go max_retries, max_response_bytes, plugins, block and "
+        "require."
+    }
+
+    max_retries = fields.Raw()
+    max_response_bytes = fields.Raw()
+    plugins = fields.List(fields.Raw())
+    block = fields.List(fields.String())
+    require = fields.List(fields.String())
+
+
 class _Entry(Schema):
     error_messages = {
-        "unknown": "Unknown field. An entry has model, dialect, base_url, api_key_env, options, "
-        "profile and requires."
+        "unknown": "Unknown field. An entry has model, dialect, base_url, api_key_env, client, "
+        "options, profile and requires."
     }
 
     model = fields.String(
@@ -34,6 +48,7 @@ class _Entry(Schema):
             r"[A-Za-z_][A-Za-z0-9_]*\Z", error="Not a variable's bare name, such as MY_GEMINI_KEY."
         )
     )
+    client = fields.Nested(_ClientSettings, allow_none=True)
     options = fields.Dict(allow_none=True)
     profile = fields.Dict(allow_none=True)
     requires = fields.List(fields.String(validate=validate.OneOf(_CAPABILITIES)), allow_none=True)
@@ -42,8 +57,8 @@ class _Entry(Schema):
 _ENTRY = _Entry()
 
 
-def check_entry(name: object, entry: object, client: Client) -> dict[str, Any]:
-    """Return the fields that are set. `client` says what the core accepts, and sends nothing."""
+def check_entry(name: object, entry: object) -> dict[str, Any]:
+    """Return the fields that are set."""
     if not isinstance(name, str) or not name.strip():
         raise RequestError(f"A binding's name must be text, not {name!r}. In YAML, quote it")
     if not isinstance(entry, Mapping):
@@ -60,6 +75,9 @@ def check_entry(name: object, entry: object, client: Client) -> dict[str, Any]:
     except ValidationError as error:
         problems = " ".join(_problems(error.messages, ""))
         raise RequestError(f"Binding {name!r}, {problems}") from None
+    # The core says what it accepts. The environment may not be set up yet, so it has no say.
+    with _blaming(name, "client"):
+        client = Client("never-sent", base_url=_NOWHERE, **settings.get("client", {}))
     with _blaming(name, "base_url"):
         client.with_options(base_url=settings.get("base_url"))
     for field in ("dialect", "profile"):
@@ -92,7 +110,7 @@ def bind(name: str, settings: Mapping[str, Any], client: Client) -> Model:
 def _blaming(name: str, field: object) -> Iterator[None]:
     try:
         yield
-    except RequestError as error:
+    except (RequestError, PluginError) as error:
         raise type(error)(f"Binding {name!r}, {field}: {error}") from None
     except RecursionError:
         raise RequestError(f"Binding {name!r}, {field}: it is nested too deeply") from None

@@ -3,9 +3,16 @@ import sys
 
 import pytest
 
-from google_interactions import CapabilityError, PluginError, RequestError, hookimpl
+from google_interactions import (
+    CapabilityError,
+    InteractionsError,
+    PluginError,
+    RequestError,
+    ServerError,
+    hookimpl,
+)
 from google_interactions_bindings import load_bindings
-from google_interactions_testing import Emulator
+from google_interactions_testing import Emulator, Fail
 
 FLASH = {"model": "gemini-3.6-flash"}
 KEY = "AIza" + "x" * 35
@@ -247,3 +254,28 @@ def test_only_a_file_needs_the_extra(load_file, monkeypatch):
     assert len(load_bindings(MAPPING)) == 2
     with pytest.raises(PluginError, match=r"google-interactions\[yaml\]"):
         load_file(YAML)
+
+
+def test_an_entry_sets_up_its_client(gemini):
+    seen = []
+
+    class Note:
+        @hookimpl
+        def exchange_starting(self):
+            seen.append(self)
+
+    own, added = Note(), Note()
+    entry = {"model": "m", "client": {"max_retries": 0, "plugins": [own]}}
+    gemini.script(Fail(503), "A retry's")
+    with pytest.raises(ServerError):
+        load_bindings({"a": entry})["a"].model(plugins=[added]).generate("Hi")
+    assert seen == [added, own]
+
+
+@pytest.mark.parametrize(
+    ("client", "cause"),
+    [({"require": ["absent"]}, "'absent'"), ({"max_retries": "2"}, "max_retries"), ({"x": 1}, "x")],
+)
+def test_a_bad_client_fails_on_load(client, cause):
+    with pytest.raises(InteractionsError, match=f"Binding 'a', client.*{cause}"):
+        load_bindings({"a": {"model": "m", "client": client}})
