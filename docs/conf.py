@@ -6,6 +6,7 @@ extensions = ["sphinx.ext.autodoc", "sphinx.ext.doctest"]
 default_role = "literal"
 autodoc_member_order = "bysource"
 add_module_names = False
+python_use_unqualified_type_names = True
 html_show_copyright = False
 
 # Each page's samples run in an empty folder, against an emulator that `Client()` finds.
@@ -26,3 +27,12 @@ gemini.close()
 os.chdir(_home)
 _folder.cleanup()
 """
+
+
+def setup(app):
+    app.connect("autodoc-process-signature", hide_factories)
+
+
+def hide_factories(app, what, name, obj, options, signature, returns):
+    """Sphinx cannot parse a dataclass's `<factory>`, and would then print private modules' names."""
+    return signature and signature.replace("<factory>", "..."), returns

@@ -1,5 +1,6 @@
 """Stands in for Google, so that the chat runs without a key. Its answers are scripted."""
 
+import shlex
 import threading
 
 from google_interactions_testing import Call, Cite, Emulator, Received, Say
@@ -45,5 +46,8 @@ def answer(request: Received) -> Say | Call:
 
 if __name__ == "__main__":
     with Emulator(default=answer, port=8090, strict=False) as emulator:
-        print("export", *(f"{name}={value}" for name, value in emulator.environment.items()))
+        print(
+            "export",
+            *(f"{name}={shlex.quote(value)}" for name, value in emulator.environment.items()),
+        )
         threading.Event().wait()

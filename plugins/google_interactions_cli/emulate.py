@@ -1,5 +1,6 @@
 """`google-interactions emulate`."""
 
+import shlex
 import threading
 from collections import deque
 
@@ -32,6 +33,7 @@ def emulate(port: int, texts: tuple[str, ...], delay: float, pace: float) -> Non
         raise click.ClickException(f"Cannot listen on port {port}: {error.strerror}") from None
     with emulator:
         emulator.requests = deque(maxlen=0)
-        write("".join(f"export {name}={value}\n" for name, value in emulator.environment.items()))
+        for name, value in emulator.environment.items():
+            write(f"export {name}={shlex.quote(value)}\n")
         note("Set these variables where your program runs. Ctrl-C stops the emulator.")
         threading.Event().wait()

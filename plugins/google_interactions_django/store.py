@@ -1,5 +1,6 @@
 """Conversations in the project's own database."""
 
+import re
 from collections.abc import Callable, Sequence
 from contextlib import nullcontext
 from typing import TypeVar
@@ -51,5 +52,7 @@ class DjangoStore:
         except Exception as error:  # Django wraps only some of what drivers raise.
             cause = str(error).partition("\n")[0]  # The later lines may quote the conversation.
             lost = getattr(error.__cause__, "sqlstate", None) == _SERIALIZATION_FAILURE
+            if "google_interactions_" in cause and re.search("no such table|does not exist", cause):
+                cause += ". Run manage.py migrate"
         # Out here, it is not chained to an exception that holds the password.
         raise (ConflictError if lost else StoreError)(f"The Django store failed: {cause}")

@@ -1,16 +1,19 @@
 """Answers each request from the script."""
 
 import json
+import os
 import threading
 from collections import deque
 from collections.abc import Iterator
-from typing import Any, Protocol, Self
+from typing import Any, Protocol, Self, TypeVar
 
 from .generate_content import GenerateContent
 from .interactions import Interactions
 from .interactions_rules import Refusal
-from .script import Action, Call, Fail, HangUp, Raw, Received, Say
+from .script import Action, Call, Fail, HangUp, Raw, Received, Say, Step
 from .server import Server
+
+A = TypeVar("A")
 
 _JSON = {"Content-Type": "application/json"}
 
@@ -40,7 +43,7 @@ class Emulator:
         self.default, self.strict = default, strict
         self.requests: deque[Received] | list[Received] = []
         """Every request, oldest first. A server that runs for long can set a bounded deque."""
-        self._script = deque(actions)
+        self._script = deque(map(_checked, actions))
         self._apis: list[_Api] = [Interactions(), GenerateContent()]
         self._closed = threading.Event()
         self._server = Server(port, self._answer)
@@ -55,7 +58,12 @@ class Emulator:
     @property
     def environment(self) -> dict[str, str]:
         """The variables that make `Client()` talk to this emulator."""
-        return {"GOOGLE_GEMINI_BASE_URL": self.url, "GOOGLE_API_KEY": "emulator-key"}
+        exempt = os.environ.get("no_proxy") or os.environ.get("NO_PROXY")
+        return {
+            "GOOGLE_GEMINI_BASE_URL": self.url,
+            "GOOGLE_API_KEY": "emulator-key",
+            "no_proxy": ",".join(filter(None, [exempt, "127.0.0.1"])),
+        }
 
     @property
     def open_connections(self) -> int:
@@ -63,12 +71,16 @@ class Emulator:
 
     def script(self, *actions: Action) -> Self:
         """Add actions, one for each request to come."""
-        self._script.extend(actions)
+        self._script.extend(map(_checked, actions))
         return self
 
     def close(self) -> None:
+        """Stop serving, and raise the first exception that a function in the script raised."""
         self._closed.set()
         self._server.stop()
+        if failure := self._server.failure:
+            self._server.failure = None
+            raise failure
 
     def _answer(self, request: Received) -> Raw | None:
         self.requests.append(request)
@@ -82,7 +94,11 @@ class Emulator:
         except IndexError:
             unscripted = Fail(400, "The emulator's script has no reply left for this request.")
             action = unscripted if self.default is None else self.default
-        step = action(request) if callable(action) else action
+        try:
+            step = _checked(action(request) if callable(action) else action)
+        except BaseException as error:  # Such as a failed assertion, which a retry must not hide.
+            self._server.failure = self._server.failure or error
+            return _failure(api, Fail(400, f"The emulator's script failed: {error!r}"))
         if isinstance(step, str | Call):
             step = Say(step) if isinstance(step, str) else Say(calls=[step])
         if isinstance(step, Say):
@@ -114,6 +130,13 @@ class Emulator:
             yield api.error_event(say.then)
         elif say.then is None:
             yield closing + api.stream_end
+
+
+def _checked(action: A) -> A:
+    if not isinstance(action, Step) and not callable(action):
+        kind = type(action).__name__
+        raise TypeError(f"A {kind} is not an action. To answer with JSON, script json.dumps(value)")
+    return action
 
 
 def _refusal(api: _Api, request: Received) -> Fail | None:

@@ -1,6 +1,5 @@
 """The pytest plugin. It changes nothing in a test that does not ask for `gemini`."""
 
-import os
 from collections.abc import Iterator
 
 import pytest
@@ -14,6 +13,4 @@ def gemini(monkeypatch: pytest.MonkeyPatch) -> Iterator[Emulator]:
     with Emulator() as emulator:
         for name, value in emulator.environment.items():
             monkeypatch.setenv(name, value)
-        exempt = os.environ.get("no_proxy") or os.environ.get("NO_PROXY")
-        monkeypatch.setenv("no_proxy", ",".join(filter(None, [exempt, "127.0.0.1"])))
         yield emulator

@@ -22,6 +22,7 @@ class Server(socketserver.ThreadingTCPServer):
         super().__init__(("127.0.0.1", port), _Handler)
         self.answer = answer
         self.connections: set[socket.socket] = set()
+        self.failure: BaseException | None = None
         self.numbers = itertools.count(1)
         threading.Thread(target=self.serve_forever, args=(0.02,), daemon=True).start()
 
@@ -35,6 +36,7 @@ class Server(socketserver.ThreadingTCPServer):
     def handle_error(self, request: Any, client_address: Any) -> None:
         if not isinstance(sys.exception(), OSError):  # A client that leaves is nothing to report.
             super().handle_error(request, client_address)
+            self.failure = self.failure or sys.exception()
 
 
 class _Handler(BaseHTTPRequestHandler):

@@ -62,9 +62,8 @@ def test_a_plain_install_holds_the_conversation(source, wheel, tmp_path, origin)
 def test_an_outside_plugin(wheel, tmp_path):
     plugin = shutil.copytree(ROOT / "examples" / "plugin", tmp_path / "plugin")
     python = install(tmp_path / "venv", f"{wheel}[testing]", plugin)
-    assert " passed" in run(
-        python, "-m", "pytest", shutil.copy(plugin / "test_cardguard.py", tmp_path)
-    )
+    tests = [shutil.copy(file, tmp_path) for file in plugin.glob("test_*.py")]
+    assert " passed" in run(python, "-m", "pytest", *tests)
 
     [module] = (tmp_path / "venv").rglob("cardguard/__init__.py")
     module.write_text("import a_library_that_is_gone")

@@ -152,7 +152,7 @@ def test_routers_choose_the_database_and_replicas_are_not_read(client, database)
 
 @pytest.mark.parametrize(
     ("alias", "cause"),
-    [("unmigrated", "no such table"), ("unknown", "'unknown'"), ("postgres", "connection")],
+    [("unmigrated", "manage.py migrate"), ("unknown", "'unknown'"), ("postgres", "connection")],
 )
 def test_every_failure_is_a_store_error(client, django_project, monkeypatch, alias, cause):
     monkeypatch.setitem(connections.settings["postgres"], "PORT", free_port())
