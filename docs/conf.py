@@ -34,5 +34,5 @@ def setup(app):
 
 
 def hide_factories(app, what, name, obj, options, signature, returns):
-    """Sphinx cannot parse a dataclass's `<factory>`, and would then print private modules' names."""
+    """Sphinx cannot parse `<factory>`, and would then print the names of private modules."""
     return signature and signature.replace("<factory>", "..."), returns

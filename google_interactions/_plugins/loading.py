@@ -1,0 +1,84 @@
+"""Finds the installed plugins, and registers each one only if it is sound."""
+
+import inspect
+from collections.abc import Sequence
+from functools import cache
+from importlib.metadata import EntryPoint, entry_points
+
+import pluggy
+
+from .._dialects.interactions import dialect as interactions
+from .._errors import PluginError
+from . import hooks
+
+_HOOK_NAMES = [name for name, item in vars(hooks).items() if hasattr(item, f"{hooks.GROUP}_spec")]
+
+
+def load_plugins(added: Sequence[object], block: frozenset[str]) -> pluggy.PluginManager:
+    """Nothing changes a manager afterwards, so clients that add no plugin can share theirs."""
+    if not added:
+        return _shared_manager(block)
+    manager = _new_manager(block)
+    for plugin in added:
+        if not manager.is_registered(plugin):
+            name = getattr(plugin, "__name__", type(plugin).__name__)
+            _register(
+                manager, f"{name}-{id(plugin):x}" if manager.has_plugin(name) else name, plugin
+            )
+    return manager
+
+
+def _new_manager(block: frozenset[str]) -> pluggy.PluginManager:
+    manager = pluggy.PluginManager(hooks.GROUP)
+    manager.add_hookspecs(hooks)
+    manager.register(interactions, "core")
+    for entry in _installed():
+        if entry.name not in block:
+            _register(manager, entry.name, _load(entry))
+    return manager
+
+
+_shared_manager = cache(_new_manager)  # Building one costs as much as several calls.
+
+
+def _register(manager: pluggy.PluginManager, name: str, plugin: object) -> None:
+    if inspect.isclass(plugin):
+        raise PluginError(f"Plugin {name!r} is a class: pass an instance of it")
+    if isinstance(plugin, str):
+        raise PluginError(f"plugins= takes objects. For an installed one: require=[{plugin!r}]")
+    for hook in _HOOK_NAMES:
+        method = getattr(plugin, hook, None)
+        if method and inspect.isroutine(method) and not hasattr(method, f"{hooks.GROUP}_impl"):
+            raise PluginError(f"Plugin {name!r} defines {hook} without @hookimpl")
+    try:
+        manager.register(plugin, name)
+    except (pluggy.PluginValidationError, ValueError) as error:
+        raise PluginError(f"Plugin {name!r} cannot be registered: {error}") from error
+    for caller in manager.get_hookcallers(plugin) or ():
+        impls = [impl for impl in caller.get_hookimpls() if impl.plugin is plugin]
+        if any(inspect.iscoroutinefunction(impl.function) for impl in impls):
+            raise PluginError(f"Plugin {name!r} has an async {caller.name}, which would not run")
+        if not caller.has_spec() and not all(impl.optionalhook for impl in impls):
+            raise PluginError(
+                f"Plugin {name!r} implements an unknown hook, {caller.name!r}. "
+                f"The hooks are: {', '.join(_HOOK_NAMES)}"
+            )
+
+
+@cache
+def _installed() -> list[EntryPoint]:
+    """Bundled plugins come first, because pluggy calls the last one registered first."""
+    entries = entry_points(group=hooks.GROUP)
+    bundled = {entry.dist for entry in entries if entry.module == "google_interactions_audit"}
+    return sorted(entries, key=lambda entry: (entry.dist not in bundled, entry.name))
+
+
+@cache
+def _load(entry: EntryPoint) -> object:
+    try:
+        return entry.load()
+    except Exception as error:
+        raise PluginError(
+            f"Plugin {entry.name!r} failed to load from {entry.value}: {error!r}. "
+            f"To go on without it, give the client block=[{entry.name!r}]"
+        ) from error
