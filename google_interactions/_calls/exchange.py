@@ -145,9 +145,10 @@ class Exchange:
         failure = None
         try:
             for data in events:
-                if data == "[DONE]" and not assembler.finished:
-                    break
-                if data and data != "[DONE]":
+                if data == "[DONE]":
+                    if not assembler.finished:
+                        break
+                elif data:
                     deltas = feed(decode_json(data))
                     if deltas and watched:
                         self._shown = True

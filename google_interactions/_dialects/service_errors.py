@@ -1,6 +1,5 @@
 """Google's ways of saying no, which all its dialects share."""
 
-import html
 import re
 import time
 from collections.abc import Mapping
@@ -45,6 +44,8 @@ _LASTING_QUOTA = r"(?i)per[ _]?day|\bdaily\b|limit: 0(?![.,]?\d)"
 
 
 def read_http_error(status: int, headers: Mapping[str, str], body: bytes) -> APIError:
+    import html  # Its table of entities would slow every start.
+
     text = body.decode("utf-8-sig", "replace")
     frame = re.search(r'(?m)^data:(.*"error".*)', text) or re.search(r"(?m)^data:(.*)", text)
     try:
