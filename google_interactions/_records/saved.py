@@ -116,7 +116,7 @@ class UsageSchema(RecordSchema):
     tool_use_tokens = Exact(int, nullable=True)
     cached_tokens = Exact(int, nullable=True)
     raw = Exact(dict)
-    parts = many(lambda: UsageSchema())
+    parts = many(lambda: UsageSchema(many=True))  # marshmallow 4.0 overlooks the field's `many`.
 
 
 class ContinuationSchema(RecordSchema):

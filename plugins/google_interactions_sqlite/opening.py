@@ -38,7 +38,7 @@ def connect(path: str, timeout: float) -> Connection:
             os.close(os.open(path, os.O_CREAT | os.O_EXCL, 0o600))
     elif os.path.isfile(path) and not os.path.getsize(path):
         os.chmod(path, 0o600)  # SQLite gives its WAL and journal the same mode.
-    db = sqlite3.connect(path, timeout, check_same_thread=False)
+    db = sqlite3.connect(path, timeout=timeout, check_same_thread=False)
     try:
         db.executescript(_SETTINGS)
     except sqlite3.Error:

@@ -117,7 +117,7 @@ def test_json_numbers_stay_as_they_were_written(batch, model, tmp_path, out):
         ("a.jsonl", '{"prompt": "a"}\n{"id": 1, "prompt": "b"}', "line 2: Either every row"),
         ("a.jsonl", '{"id": 1, "prompt": "a"}\n{"id": "1", "prompt": "b"}', "earlier row"),
         ("a.jsonl", '{"prompt": "a"}\n{"prompt": "\\ud800"}', "line 2: .*surrogate"),
-        ("a.jsonl", '{"prompt": ' + "[" * 700 + "]" * 700 + "}", "line 1: .*nested too deeply"),
+        ("a.jsonl", '{"prompt": ' + "[" * 10**5 + "]" * 10**5 + "}", "line 1: .*(deep|depth)"),
     ],
     ids=lambda value: value[:30],
 )

@@ -103,8 +103,9 @@ def test_no_credential_reaches_redis_and_no_prompt_the_log(broker, service, clus
         celery_jobs.build(broker)[1].run(rows(2, photo), tmp_path, concurrency=1)
         server.echo("the end")
         traffic = []
-        while "the end" not in (command := monitor.next_command()["command"]):
-            traffic.append(command)
+        # Raw, since older clients' next_command drops parts of a command.
+        while b"the end" not in (command := monitor.connection.read_response()):
+            traffic.append(command.decode().replace("\\", ""))
     bodies = [b64decode(body).decode() for body in re.findall(r'"body": "(.*?)"', str(traffic))]
     seen = str([traffic, bodies])
     assert "q0" in seen and "is odd" in seen

@@ -90,7 +90,8 @@ def test_a_save_that_the_client_repeats_is_not_a_conflict(empty_redis):
                 raise faults.pop()
             return answer
 
-    store = RedisStore(Forgetful.from_url(empty_redis, retry=Retry(NoBackoff(), 1)))
+    retries = {"retry": Retry(NoBackoff(), 1), "retry_on_error": [redis.ConnectionError]}
+    store = RedisStore(Forgetful.from_url(empty_redis, **retries))
     store.save("a", 0, 0, [b"1"])
     assert (faults, store.load("a")) == ([], (1, [b"1"]))
 
