@@ -71,7 +71,8 @@ def decode_json(data: str | bytes, max_depth: int = MAX_DEPTH) -> Any:
         raise _too_deep(max_depth) from None
     if end != len(text):
         raise ProtocolError(f"Malformed JSON: more text follows the value, at character {end}")
-    if end > 2 * max_depth and text.count("[") + text.count("{") > max_depth:
+    # Counting brackets spares most values the walk, but costs more than it in a very long string.
+    if end > 2 * max_depth and (end > 1 << 16 or text.count("[") + text.count("{") > max_depth):
         _check_depth(value, max_depth)
     return value
 

@@ -18,6 +18,7 @@ from .._errors import ProtocolError
 # if a stream is endless and says little.
 _MAX_LINES = 2_000_000
 _MAX_TRAILER_BYTES = 1 << 20
+_LF, _CR = b"\n\r"
 # Only the data is wanted, and these lines would be a third of sseclient-py's work.
 _EVENT_NAME = re.compile(rb"\nevent:[^\r\n]*(?=\n)")
 
@@ -65,8 +66,10 @@ class EventReader:
                     yield chunk[: max(0, error.start - len(decoder.getstate()[0]))]
                     raise ProtocolError("The stream is not valid UTF-8") from None
                 mid_character = bool(decoder.getstate()[0])
-            if (lines := lines + (chunk.count(b"\n") or chunk.count(b"\r"))) > _MAX_LINES:
-                raise ProtocolError(f"The stream has over {_MAX_LINES:,} lines, and no end")
             self._recent.append(chunk)
-            yield _EVENT_NAME.sub(b"", chunk)
+            if _LF in chunk or _CR in chunk:  # Most of a large event has neither.
+                if (lines := lines + (chunk.count(_LF) or chunk.count(_CR))) > _MAX_LINES:
+                    raise ProtocolError(f"The stream has over {_MAX_LINES:,} lines, and no end")
+                chunk = _EVENT_NAME.sub(b"", chunk)
+            yield chunk
         raise _EndOfBody

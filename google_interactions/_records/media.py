@@ -1,6 +1,7 @@
 """Files that go to a model or come from one."""
 
 import binascii
+import io
 import os
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -29,6 +30,7 @@ _TYPES_BY_ENDING = {
     ".xlsx": "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet",
     ".pptx": "application/vnd.openxmlformats-officedocument.presentationml.presentation",
 }
+_PIECE = 3 << 15  # A multiple of three, so that base64 pads only the last one.
 _TEXT_SUBTYPES = ("json", "xml", "rtf", "yaml", "x-yaml", "javascript", "x-ndjson", "toml")
 _YOUTUBE_HOSTS = ("youtube.com", "www.youtube.com", "m.youtube.com", "youtu.be")
 
@@ -88,7 +90,12 @@ class Media:
     @cached_property
     def encoded(self) -> Encoded:
         """The data as a JSON string of base64, which needs no escaping."""
-        return Encoded(b'"%b"' % binascii.b2a_base64(self.data or b"", newline=False))
+        data, text = memoryview(self.data or b""), io.BytesIO()
+        text.write(b'"')
+        for start in range(0, len(data), _PIECE):  # Fresh memory is dear, so it is filled once.
+            text.write(binascii.b2a_base64(data[start : start + _PIECE], newline=False))
+        text.write(b'"')
+        return Encoded(text.getvalue())
 
     def as_text(self) -> str | None:
         """Return the content of an inline text file, which the service refuses as a document."""

@@ -1,5 +1,6 @@
 import base64
 import json
+import random
 
 import pytest
 
@@ -245,3 +246,10 @@ def test_a_history_from_elsewhere(gemini, model):
 def test_bad_input_is_explained(model, given, cause):
     with pytest.raises(RequestError, match=cause):
         model.prepare(given)
+
+
+@pytest.mark.parametrize("size", [1, 98_303, 98_304, 1_000_001])
+def test_a_file_of_any_size_arrives_whole(model, size):
+    data = random.Random(size).randbytes(size)
+    [step] = json.loads(model.prepare(Media.from_bytes(data, "image/png")).body)["input"]
+    assert step["content"][0]["data"] == base64.b64encode(data).decode()
