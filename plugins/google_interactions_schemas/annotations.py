@@ -1,46 +1,28 @@
 """Python's annotations as fields."""
 
 import collections.abc as abc
-import datetime
-import decimal
 import enum
 import inspect
-import ipaddress
-import math
-import pathlib
 import sys
 import types
 import typing
-import uuid
 from collections.abc import Callable, Iterable, Mapping
-from functools import partial
 from typing import Annotated, Any, Literal, get_args, get_origin
-
-import marshmallow
 
 from . import marshmallow_schemas, pydantic_models
 from .constraints import as_validators, checked
+from .containers import Array, Object, Row
 from .definitions import Definitions
 from .docstrings import own_docstring, split_docstring
 from .fields import (
     ANYTHING,
-    BOOLEAN,
-    INTEGER,
-    NULL,
-    NUMBER,
     STRING,
-    Array,
     Choice,
     Converted,
     Named,
     Noted,
-    Nullable,
-    Object,
-    Row,
     Strict,
     are_scalars,
-    bare,
-    json_value,
 )
 from .members import (
     ROOT,
@@ -52,33 +34,10 @@ from .members import (
     substitute,
     unsupported,
 )
-from .unions import one_of
+from .notes import description_in, shown_default
+from .scalars import SCALAR_TYPES
+from .unions import Nullable, one_of
 
-
-def _text(parse: Callable[[str], object], format: str | None = None) -> Strict:
-    return Noted(Converted(STRING, parse), format=format)
-
-
-_SIMPLE: dict[object, Strict] = {
-    Any: ANYTHING,
-    object: ANYTHING,
-    None: NULL,
-    types.NoneType: NULL,
-    str: STRING,
-    typing.LiteralString: STRING,
-    bool: BOOLEAN,
-    int: INTEGER,
-    float: Converted(NUMBER, float),
-    decimal.Decimal: Converted(one_of([NUMBER, STRING]), marshmallow.fields.Decimal().deserialize),
-    datetime.datetime: _text(datetime.datetime.fromisoformat, "date-time"),
-    datetime.date: _text(datetime.date.fromisoformat, "date"),
-    datetime.time: _text(datetime.time.fromisoformat, "time"),
-    datetime.timedelta: Noted(Converted(NUMBER, partial(datetime.timedelta, 0)), title="seconds"),
-    uuid.UUID: _text(uuid.UUID, "uuid"),
-    ipaddress.IPv4Address: _text(ipaddress.IPv4Address, "ipv4"),
-    ipaddress.IPv6Address: _text(ipaddress.IPv6Address, "ipv6"),
-    pathlib.Path: _text(pathlib.Path),
-}
 _LISTS = (list, abc.Sequence, abc.MutableSequence, abc.Collection, abc.Iterable)
 _SETS = (set, frozenset, abc.Set, abc.MutableSet)
 _DICTS = (dict, abc.Mapping, abc.MutableMapping)
@@ -96,8 +55,8 @@ class Translator:
             return self._annotated(annotation, where)
         if qualifier(annotation):
             return self.field(arguments[0], where)
-        if isinstance(origin, abc.Hashable) and origin in _SIMPLE:
-            return _SIMPLE[origin]
+        if isinstance(origin, abc.Hashable) and origin in SCALAR_TYPES:
+            return SCALAR_TYPES[origin]
         if origin in (typing.Union, types.UnionType):
             return one_of([self.field(each, where) for each in arguments])
         if origin is Literal:
@@ -142,11 +101,11 @@ class Translator:
                 raise unsupported(f"{where}.{member.name}", "put its Field() inside Annotated")
             if member.default is None and not field.suits(None):
                 field = Nullable(field)
-            description = member.description or _description(member.annotation)
+            description = member.description or description_in(member.annotation)
             fields[member.name] = Noted(
                 field,
                 description=description or docs.get(member.name) or None,
-                default=_default(member.default, field),
+                default=shown_default(member.default, field),
             )
             needed += [member.name] if member.required else []
         return Object(fields, needed)
@@ -186,7 +145,7 @@ class Translator:
                     raise unsupported(where, f"{marker!r} is not a supported constraint")
                 validators += found
             field = checked(self.field(inner, where), validators)
-        return Noted(field, description=_description(annotation))
+        return Noted(field, description=description_in(annotation))
 
     def _tuple(self, annotation: Any, where: str) -> Strict:
         items = getattr(annotation, "__args__", (Any, ...))
@@ -223,21 +182,3 @@ def _choice(choices: abc.Sequence[object], where: str) -> Strict:
     if not choices or not are_scalars(choices):
         raise unsupported(where, "it needs choices that are strings, numbers, booleans or None")
     return Choice(choices)
-
-
-def _description(annotation: object) -> str | None:
-    if qualifier(annotation):
-        return _description(get_args(annotation)[0])
-    markers = get_args(annotation)[1:] if get_origin(annotation) is Annotated else ()
-    # The second form is that of `typing_extensions.Doc`.
-    texts = [m if isinstance(m, str) else getattr(m, "documentation", None) for m in markers]
-    return next(filter(None, reversed(texts)), None)
-
-
-def _default(default: object, field: Strict) -> object:
-    """Return the default if the model may see it. Free text may be a secret, such as a token."""
-    value = json_value(default)
-    if type(value) is str:
-        return value if isinstance(bare(field), Choice) and field.suits(value) else None
-    finite = type(value) in (bool, int) or (type(value) is float and math.isfinite(value))
-    return value if finite else None

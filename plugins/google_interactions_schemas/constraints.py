@@ -5,7 +5,8 @@ from typing import Any
 
 from marshmallow import validate
 
-from .fields import Converted, Json, Noted, Nullable, Strict, are_scalars, json_value
+from .fields import Converted, Json, Noted, Strict, are_scalars, json_value
+from .unions import Nullable
 
 # The markers of the annotated-types library, by the name of their one attribute.
 _MARKERS: dict[str, Callable[[Any], validate.Validator]] = {

@@ -7,7 +7,7 @@ whole, since its steps for missing values and hooks would be most of the cost of
 from __future__ import annotations
 
 import json
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from enum import Enum
 from functools import cached_property
 from types import NoneType
@@ -115,109 +115,6 @@ class Choice(Strict):
             raise self.misfit(value) from None
 
 
-class Array(Strict):
-    expected = "an array"
-
-    def __init__(self, item: Strict) -> None:
-        super().__init__()
-        self._item = item
-
-    def describe(self, definitions: Definitions) -> Json:
-        return {"type": "array", "items": self._item.describe(definitions)}
-
-    def suits(self, value: Any) -> bool:
-        return type(value) is list
-
-    def deserialize(self, value: Any, attr: Any = None, data: Any = None, **kwargs: Any) -> Any:
-        if type(value) is not list:
-            raise self.misfit(value)
-        load, loaded = self._item.deserialize, []
-        try:
-            for item in value:
-                loaded.append(load(item))
-        except ValidationError as error:
-            raise ValidationError({len(loaded): error.messages}) from None
-        return loaded
-
-
-class Row(Strict):
-    """An array with a type for each position."""
-
-    def __init__(self, items: Sequence[Strict]) -> None:
-        super().__init__()
-        self._items, self.expected = items, f"an array of {len(items)}"
-
-    def describe(self, definitions: Definitions) -> Json:
-        items = [item.describe(definitions) for item in self._items]
-        size = {"minItems": len(items), "maxItems": len(items)}
-        return {"type": "array", **({"prefixItems": items} if items else {}), **size}
-
-    def suits(self, value: Any) -> bool:
-        return type(value) is list and len(value) == len(self._items)
-
-    def deserialize(self, value: Any, attr: Any = None, data: Any = None, **kwargs: Any) -> Any:
-        if not self.suits(value):
-            raise self.misfit(value)
-        loaded = []
-        try:
-            for field, item in zip(self._items, value, strict=True):
-                loaded.append(field.deserialize(item))
-        except ValidationError as error:
-            raise ValidationError({len(loaded): error.messages}) from None
-        return loaded
-
-
-class Object(Strict):
-    """An object. `others` loads the keys that are not members, and None refuses them."""
-
-    expected = "an object"
-
-    def __init__(
-        self, members: Mapping[str, Strict], needed: Iterable[str], others: Strict | None = None
-    ) -> None:
-        super().__init__()
-        self._members, self._needed, self._others = members, dict.fromkeys(needed).keys(), others
-
-    def describe(self, definitions: Definitions) -> Json:
-        schema: Json = {"type": "object"}
-        if self._members or not self._others:
-            schema["properties"] = {k: v.describe(definitions) for k, v in self._members.items()}
-        if self._needed:
-            schema["required"] = list(self._needed)
-        if self._others is not ANYTHING:
-            others = self._others.describe(definitions) if self._others else False
-            schema["additionalProperties"] = others
-        return schema
-
-    def suits(self, value: Any) -> bool:
-        if type(value) is not dict:
-            return False
-        return all(name not in value or tag.suits(value[name]) for name, tag in self._tags)
-
-    @cached_property
-    def _tags(self) -> list[tuple[str, Strict]]:
-        return [item for item in self._members.items() if isinstance(bare(item[1]), Choice)]
-
-    def deserialize(self, value: Any, attr: Any = None, data: Any = None, **kwargs: Any) -> Any:
-        if type(value) is not dict:
-            raise self.misfit(value)
-        loaded = {}
-        problems: Json = {}
-        for name, item in value.items():
-            field = self._members.get(name, self._others)
-            if field is None:
-                problems[name] = f"unknown (the names are: {', '.join(self._members) or 'none'})"
-                continue
-            try:
-                loaded[name] = field.deserialize(item)
-            except ValidationError as error:
-                problems[name] = error.messages
-        if problems or not value.keys() >= self._needed:
-            missing = {name: "required, but missing" for name in self._needed if name not in value}
-            raise ValidationError(missing | problems)
-        return loaded
-
-
 class Wrapper(Strict):
     """Behaves as the field inside it, but for what a subclass changes."""
 
@@ -259,7 +156,7 @@ class Named(Wrapper):
     """A type that may be used twice, or inside itself. `inner` is set once it is known."""
 
     def __init__(self, title: str) -> None:
-        super().__init__(Object({}, ()))
+        super().__init__(Scalar("an object", dict))  # Its own members may glance at it first.
         self.title = title
 
     def describe(self, definitions: Definitions) -> Json:
@@ -279,18 +176,3 @@ class Converted(Wrapper):
             return self._convert(loaded)
         except (ValueError, OverflowError, AssertionError) as error:
             raise ValidationError(f"{error!s:.500}" or "not a valid value") from None
-
-
-class Nullable(Wrapper):
-    def describe(self, definitions: Definitions) -> Json:
-        schema = self.inner.describe(definitions)
-        if isinstance(schema.get("type"), str) and not schema.keys() & {"enum", "const"}:
-            return schema | {"type": list(dict.fromkeys([schema["type"], "null"]))}
-        options = schema["anyOf"] if schema.keys() == {"anyOf"} else [schema]
-        return {"anyOf": [*options, {"type": "null"}]} if schema else {}
-
-    def suits(self, value: Any) -> bool:
-        return value is None or self.inner.suits(value)
-
-    def deserialize(self, value: Any, attr: Any = None, data: Any = None, **kwargs: Any) -> Any:
-        return None if value is None else self.inner.deserialize(value)

@@ -6,27 +6,41 @@ from typing import Any
 from marshmallow import RAISE, Schema, fields
 from marshmallow.exceptions import RegistryError
 
-from . import fields as ours
 from .constraints import declared
+from .containers import Array, Object, Row
 from .docstrings import own_docstring, split_docstring
-from .fields import Strict, are_scalars, json_value
+from .fields import (
+    ANYTHING,
+    BOOLEAN,
+    INTEGER,
+    NUMBER,
+    SCALARS,
+    STRING,
+    Choice,
+    Converted,
+    Named,
+    Noted,
+    Strict,
+    are_scalars,
+    json_value,
+)
 from .members import ROOT, unsupported
-from .unions import one_of
+from .unions import Nullable, one_of
 
 _Partial = bool | Collection[str] | None
 
 # A subclass comes before its base.
 _SIMPLE: dict[type, Strict] = {
-    fields.String: ours.STRING,
-    fields.Boolean: ours.BOOLEAN,
-    fields.Integer: ours.INTEGER,
-    fields.Decimal: one_of([ours.NUMBER, ours.STRING]),
-    fields.Number: ours.NUMBER,
-    fields.UUID: ours.Noted(ours.STRING, format="uuid"),
-    fields.IP: ours.STRING,
-    fields.IPInterface: ours.STRING,
-    fields.Raw: ours.ANYTHING,
-    fields.Constant: ours.ANYTHING,
+    fields.String: STRING,
+    fields.Boolean: BOOLEAN,
+    fields.Integer: INTEGER,
+    fields.Decimal: one_of([NUMBER, STRING]),
+    fields.Number: NUMBER,
+    fields.UUID: Noted(STRING, format="uuid"),
+    fields.IP: STRING,
+    fields.IPInterface: STRING,
+    fields.Raw: ANYTHING,
+    fields.Constant: ANYTHING,
 }
 _ISO_FORMATS = {"datetime": "date-time", "date": "date", "time": "time"}
 
@@ -42,12 +56,12 @@ def field_for(annotation: Schema | type[Schema], where: str) -> Strict:
         raise unsupported(where, f"pass an instance of its schema ({error})") from None
     name = type(schema).__name__ if where == ROOT else where
     field = _Outliner().schema(schema, schema.unknown, schema.partial, name)
-    return ours.Converted(ours.Array(field) if schema.many else field, schema.load)
+    return Converted(Array(field) if schema.many else field, schema.load)
 
 
 class _Outliner:
     def __init__(self) -> None:
-        self._named: dict[Hashable, ours.Named] = {}
+        self._named: dict[Hashable, Named] = {}
 
     def schema(self, schema: Schema, unknown: str, partial: _Partial, where: str) -> Strict:
         # A schema that nests itself makes a new instance at each level, so identity will not do.
@@ -57,7 +71,7 @@ class _Outliner:
         ]
         key = (type(schema), unknown, str(partial), *narrowed)
         if key not in self._named:
-            self._named[key] = named = ours.Named(type(schema).__name__)
+            self._named[key] = named = Named(type(schema).__name__)
             named.inner = self._object(schema, unknown, partial, where)
         return self._named[key]
 
@@ -72,8 +86,8 @@ class _Outliner:
                 optional = name in partial
             members[key] = self._field(field, inner, f"{where}.{name}", docs.get(name))
             needed += [key] if field.required and not optional else []
-        others = None if unknown == RAISE else ours.ANYTHING
-        return ours.Noted(ours.Object(members, needed, others), description=description or None)
+        others = None if unknown == RAISE else ANYTHING
+        return Noted(Object(members, needed, others), description=description or None)
 
     def _field(self, field: Any, partial: _Partial, where: str, doc: str | None = None) -> Strict:
         try:
@@ -81,47 +95,38 @@ class _Outliner:
         except RegistryError as error:
             raise unsupported(where, str(error)) from None
         description = field.metadata.get("description", doc)
-        return ours.Noted(
-            ours.Nullable(outline) if field.allow_none else outline, description=description
-        )
+        return Noted(Nullable(outline) if field.allow_none else outline, description=description)
 
     def _kind(self, field: Any, partial: _Partial, where: str) -> Strict:
-        if field.metadata.get("type") in list(ours.SCALARS):
-            return ours.SCALARS[field.metadata["type"]]
+        if field.metadata.get("type") in list(SCALARS):
+            return SCALARS[field.metadata["type"]]
         match field:
             case fields.Pluck():
                 one = self._field(field.schema.fields[field.field_name], partial, where)
-                return ours.Array(one) if field.many else one
+                return Array(one) if field.many else one
             case fields.Nested(schema=nested):
                 partial = nested.partial if partial is None else partial
                 one = self.schema(nested, field.unknown or nested.unknown, partial, where)
-                return ours.Array(one) if nested.many else one
+                return Array(one) if nested.many else one
             case fields.List():
-                return ours.Array(self._field(field.inner, partial, f"{where}[]"))
+                return Array(self._field(field.inner, partial, f"{where}[]"))
             case fields.Tuple():
-                return ours.Row([self._field(each, partial, where) for each in field.tuple_fields])
+                return Row([self._field(each, partial, where) for each in field.tuple_fields])
             case fields.Mapping(value_field=values):
-                return ours.Object(
-                    {}, (), self._field(values, partial, where) if values else ours.ANYTHING
-                )
+                return Object({}, (), self._field(values, partial, where) if values else ANYTHING)
             case fields.Enum(by_value=False):
-                return ours.Choice(list(field.enum.__members__))
+                return Choice(list(field.enum.__members__))
             case fields.Enum() if are_scalars(members := field.enum.__members__.values()):
-                return ours.Choice(list(dict.fromkeys(map(json_value, members))))
+                return Choice(list(dict.fromkeys(map(json_value, members))))
             case fields.Number(as_string=True):
-                return one_of(
-                    [
-                        ours.INTEGER if isinstance(field, fields.Integer) else ours.NUMBER,
-                        ours.STRING,
-                    ]
-                )
+                return one_of([INTEGER if isinstance(field, fields.Integer) else NUMBER, STRING])
             case fields.TimeDelta():
-                return ours.Noted(ours.NUMBER, title=field.precision)
+                return Noted(NUMBER, title=field.precision)
             case fields.DateTime() | fields.Date() | fields.Time():
                 if field.format in (None, "iso", "iso8601"):
-                    return ours.Noted(ours.STRING, format=_ISO_FORMATS[field.OBJ_TYPE])
+                    return Noted(STRING, format=_ISO_FORMATS[field.OBJ_TYPE])
                 counted = field.format in ("timestamp", "timestamp_ms")
-                return ours.Noted(ours.NUMBER if counted else ours.STRING, title=field.format)
+                return Noted(NUMBER if counted else STRING, title=field.format)
         for kind, outline in _SIMPLE.items():
             if isinstance(field, kind):
                 return outline

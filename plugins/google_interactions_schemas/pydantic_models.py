@@ -7,17 +7,15 @@ from typing import Any, get_origin
 
 from marshmallow import ValidationError
 
+from .containers import Array, Object, Row
 from .definitions import PREFIX, Definitions
 from .fields import (
     ANYTHING,
     SCALARS,
-    Array,
     Choice,
     Converted,
     Json,
     Named,
-    Object,
-    Row,
     Strict,
     are_scalars,
 )

@@ -7,7 +7,7 @@ from typing import Any
 from marshmallow import ValidationError
 
 from .definitions import Definitions
-from .fields import INTEGER, NULL, Json, Nullable, Strict
+from .fields import INTEGER, NULL, Json, Strict, Wrapper
 
 # What each option made of each value, within the outermost union that had to try several.
 # Without it, a tree of options that look alike would take exponential time.
@@ -20,6 +20,21 @@ def one_of(options: Sequence[Strict]) -> Strict:
         return NULL
     field = others[0] if len(others) == 1 else _Union(others)
     return Nullable(field) if len(others) < len(options) else field
+
+
+class Nullable(Wrapper):
+    def describe(self, definitions: Definitions) -> Json:
+        schema = self.inner.describe(definitions)
+        if isinstance(schema.get("type"), str) and not schema.keys() & {"enum", "const"}:
+            return schema | {"type": list(dict.fromkeys([schema["type"], "null"]))}
+        options = schema["anyOf"] if schema.keys() == {"anyOf"} else [schema]
+        return {"anyOf": [*options, {"type": "null"}]} if schema else {}
+
+    def suits(self, value: Any) -> bool:
+        return value is None or self.inner.suits(value)
+
+    def deserialize(self, value: Any, attr: Any = None, data: Any = None, **kwargs: Any) -> Any:
+        return None if value is None else self.inner.deserialize(value)
 
 
 class _Union(Strict):

@@ -1,0 +1,113 @@
+"""Fields for arrays and objects."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from functools import cached_property
+from typing import Any
+
+from marshmallow import ValidationError
+
+from .definitions import Definitions
+from .fields import ANYTHING, Choice, Json, Strict, bare
+
+
+class Array(Strict):
+    expected = "an array"
+
+    def __init__(self, item: Strict) -> None:
+        super().__init__()
+        self._item = item
+
+    def describe(self, definitions: Definitions) -> Json:
+        return {"type": "array", "items": self._item.describe(definitions)}
+
+    def suits(self, value: Any) -> bool:
+        return type(value) is list
+
+    def deserialize(self, value: Any, attr: Any = None, data: Any = None, **kwargs: Any) -> Any:
+        if type(value) is not list:
+            raise self.misfit(value)
+        load, loaded = self._item.deserialize, []
+        try:
+            for item in value:
+                loaded.append(load(item))
+        except ValidationError as error:
+            raise ValidationError({len(loaded): error.messages}) from None
+        return loaded
+
+
+class Row(Strict):
+    """An array with a type for each position."""
+
+    def __init__(self, items: Sequence[Strict]) -> None:
+        super().__init__()
+        self._items, self.expected = items, f"an array of {len(items)}"
+
+    def describe(self, definitions: Definitions) -> Json:
+        items = [item.describe(definitions) for item in self._items]
+        size = {"minItems": len(items), "maxItems": len(items)}
+        return {"type": "array", **({"prefixItems": items} if items else {}), **size}
+
+    def suits(self, value: Any) -> bool:
+        return type(value) is list and len(value) == len(self._items)
+
+    def deserialize(self, value: Any, attr: Any = None, data: Any = None, **kwargs: Any) -> Any:
+        if not self.suits(value):
+            raise self.misfit(value)
+        loaded = []
+        try:
+            for field, item in zip(self._items, value, strict=True):
+                loaded.append(field.deserialize(item))
+        except ValidationError as error:
+            raise ValidationError({len(loaded): error.messages}) from None
+        return loaded
+
+
+class Object(Strict):
+    """An object. `others` loads the keys that are not members, and None refuses them."""
+
+    expected = "an object"
+
+    def __init__(
+        self, members: Mapping[str, Strict], needed: Iterable[str], others: Strict | None = None
+    ) -> None:
+        super().__init__()
+        self._members, self._needed, self._others = members, dict.fromkeys(needed).keys(), others
+
+    def describe(self, definitions: Definitions) -> Json:
+        schema: Json = {"type": "object"}
+        if self._members or not self._others:
+            schema["properties"] = {k: v.describe(definitions) for k, v in self._members.items()}
+        if self._needed:
+            schema["required"] = list(self._needed)
+        if self._others is not ANYTHING:
+            others = self._others.describe(definitions) if self._others else False
+            schema["additionalProperties"] = others
+        return schema
+
+    def suits(self, value: Any) -> bool:
+        if type(value) is not dict:
+            return False
+        return all(name not in value or tag.suits(value[name]) for name, tag in self._tags)
+
+    @cached_property
+    def _tags(self) -> list[tuple[str, Strict]]:
+        return [item for item in self._members.items() if isinstance(bare(item[1]), Choice)]
+
+    def deserialize(self, value: Any, attr: Any = None, data: Any = None, **kwargs: Any) -> Any:
+        if type(value) is not dict:
+            raise self.misfit(value)
+        loaded = {}
+        problems: Json = {}
+        for name, item in value.items():
+            field = self._members.get(name, self._others)
+            if field is None:
+                problems[name] = f"unknown (the names are: {', '.join(self._members) or 'none'})"
+                continue
+            try:
+                loaded[name] = field.deserialize(item)
+            except ValidationError as error:
+                problems[name] = error.messages
+        if problems or not value.keys() >= self._needed:
+            missing = {name: "required, but missing" for name in self._needed if name not in value}
+            raise ValidationError(missing | problems)
+        return loaded
