@@ -9,7 +9,7 @@ from typing import Any, get_origin
 
 from google_interactions import TypeSchema, hookimpl
 
-from .callables import Callee
+from .callables import Callee, type_key
 
 __all__ = ["schema_for"]
 
@@ -21,8 +21,7 @@ _cache: dict[Hashable, tuple[TypeSchema, object]] = {}
 def schema_for(annotation: Any) -> TypeSchema:
     """Describe a type, or a callable's parameters. Raises `RequestError` if that cannot be done."""
     if _is_type(annotation):
-        # Unions and literals compare equal in any order, but their order is sent.
-        callee, key = None, (annotation, repr(annotation))
+        callee, key = None, type_key(annotation)
     elif callable(annotation):
         callee = Callee(annotation)
         key = callee.key()

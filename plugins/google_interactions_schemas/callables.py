@@ -49,13 +49,13 @@ class Callee:
         if isinstance(function, FunctionType) and not hasattr(function, "__signature__"):
             defaults, keyword_defaults = function.__defaults__, function.__kwdefaults__
             signature = (
-                *function.__annotations__.items(),
+                *[(name, type_key(each)) for name, each in function.__annotations__.items()],
                 defaults and tuple(map(_plain, defaults)),
                 keyword_defaults and tuple(map(_plain, keyword_defaults.values())),
             )
         else:
             signature = tuple(
-                (each.name, each.kind, each.annotation, _plain(each.default))
+                (each.name, each.kind, type_key(each.annotation), _plain(each.default))
                 for each in self.signature().parameters.values()
             )
         bound = self.positionals, self.keywords, self.owner
@@ -110,6 +110,12 @@ class Callee:
                     self.doc = call.__doc__
                 return call
         return getattr(layer, "__wrapped__", None)
+
+
+def type_key(annotation: object) -> Hashable:
+    """Unions and literals compare equal in any order, but theirs is sent and decides what loads."""
+    inner = () if type(annotation) is type else getattr(annotation, "__args__", ())
+    return (annotation, *map(type_key, inner)) if type(inner) is tuple else annotation
 
 
 def _plain(default: object) -> Hashable:

@@ -2,6 +2,7 @@ import enum
 import gc
 import weakref
 from dataclasses import dataclass, make_dataclass
+from datetime import date
 from functools import partial, wraps
 from typing import Literal
 
@@ -104,3 +105,17 @@ def test_types_made_on_the_fly_do_not_pile_up():
         schema_for(Literal[number])
     gc.collect()
     assert alive() is None
+
+
+def test_closures_keep_the_order_of_their_choices_and_unions():
+    def make(kind):
+        def tool(value: kind):
+            pass
+
+        return schema_for(tool)
+
+    for order in ("a", "b"), ("b", "a"):
+        sent = make(list[Literal[order]]).json_schema["properties"]["value"]
+        assert sent["items"]["enum"] == list(order)
+    assert make(date | str).load({"value": "2027-01-01"}) == {"value": date(2027, 1, 1)}
+    assert make(str | date).load({"value": "2027-01-01"}) == {"value": "2027-01-01"}
