@@ -32,8 +32,14 @@ class Callee:
         for _ in range(_MAX_LAYERS):
             self.function = tool
             if (tool := self._look_inside(tool)) is None:
-                return
-        raise RequestError("A callable that wraps itself cannot be a tool")
+                break
+        else:
+            raise RequestError("A callable that wraps itself cannot be a tool")
+        # A decorator that copies a partial's signature lists the bound keywords again.
+        if hasattr(self.function, "__signature__") and hasattr(self.function, "__wrapped__"):
+            inner, listed = Callee(self.function.__wrapped__), self.signature().parameters
+            self.keywords += tuple(name for name in inner.keywords if name in listed)
+            self.doc = self.doc or inner.doc
 
     @property
     def code(self) -> CodeType | None:
@@ -87,6 +93,11 @@ class Callee:
             self.positionals += 1
             self.owner = bound if isinstance(bound, type) else type(bound)
             return layer.__func__
+        # On its class, a `partialmethod` is a function. Python 3.13 renamed the attribute.
+        if isinstance(layer, FunctionType):
+            method = vars(layer).get("__partialmethod__") or vars(layer).get("_partialmethod")
+            if method and not hasattr(layer, "__wrapped__"):
+                return partial(method.func, *method.args, **method.keywords)
         if not self.doc and layer.__doc__ != partial.__doc__:  # `wraps` copies even that one.
             self.doc = layer.__doc__
         if isinstance(layer, partial):
@@ -100,13 +111,13 @@ class Callee:
                 self.is_async = bool(flags & _ASYNC)
             if not flags & inspect.CO_VARKEYWORDS or hasattr(layer, "__signature__"):
                 return None
-        elif callable(layer) and isinstance(call := layer.__call__, MethodType):
+        elif callable(layer) and isinstance(call := layer.__call__, MethodType | partial):
             if self.is_async is None:
                 self.is_async = inspect.iscoroutinefunction(call)
             if isinstance(layer, type) or hasattr(layer, "__signature__"):
                 return None
             if not hasattr(layer, "__wrapped__"):
-                if call.__doc__ and self.doc is type(layer).__doc__:
+                if call.__doc__ not in (None, partial.__doc__) and self.doc is type(layer).__doc__:
                     self.doc = call.__doc__
                 return call
         return getattr(layer, "__wrapped__", None)

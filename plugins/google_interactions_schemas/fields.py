@@ -81,8 +81,8 @@ NULL = Scalar("null", NoneType)
 SCALARS = {"string": STRING, "boolean": BOOLEAN, "integer": INTEGER, "number": NUMBER, "null": NULL}
 
 
-def json_value(choice: object) -> object:
-    return choice.value if isinstance(choice, Enum) else choice
+def json_value(choice: Any) -> object:
+    return choice.value if issubclass(type(choice), Enum) else choice  # isinstance wakes a proxy.
 
 
 def are_scalars(choices: Iterable[object]) -> bool:

@@ -304,3 +304,49 @@ def test_a_signature_that_a_model_cannot_call_is_refused(tool, message):
 
 def test_a_positional_parameter_may_be_bound():
     assert names(partial(only_positional, 1)) == ["b"]
+
+
+class Ledger:
+    def entries(self, user: str, limit: int):
+        """List the entries."""
+
+    mine = __call__ = functools.partialmethod(entries, user="me")
+    also_mine = functools.partialmethod(entries, "me")
+
+
+def keeping_signature(function):
+    wrapper = passing_on(function)
+    wrapper.__signature__ = inspect.signature(function)
+    return wrapper
+
+
+@pytest.mark.parametrize(
+    "tool",
+    [
+        Ledger(),
+        partial(Ledger.mine, Ledger()),
+        partial(Ledger.also_mine, Ledger()),
+        partial(passing_on(Ledger.mine), Ledger()),
+        keeping_signature(partial(Ledger().entries, user="me")),
+        keeping_signature(keeping_signature(Ledger().mine)),
+    ],
+)
+def test_what_is_bound_stays_hidden_behind_a_partialmethod_or_a_copied_signature(tool):
+    assert names(tool) == ["limit"]
+    assert schema_for(tool).description == "List the entries."
+    with pytest.raises(ValueError, match="user: unknown"):
+        schema_for(tool).load({"limit": 1, "user": "someone else"})
+
+
+def test_a_lazy_default_is_left_asleep():
+    class Lazy:  # As Django's `request.user` and Flask's `current_app` are.
+        @property
+        def __class__(self):
+            raise RuntimeError("Working outside of a request")
+
+    user = Lazy()
+
+    def tool(limit: int, user=user):
+        pass
+
+    assert names(tool) == ["limit", "user"]
