@@ -34,7 +34,7 @@ from .members import (
     substitute,
     unsupported,
 )
-from .notes import description_in, shown_default
+from .notes import description_in, noted
 from .scalars import SCALAR_TYPES
 from .unions import Nullable, one_of
 
@@ -102,11 +102,7 @@ class Translator:
             if member.default is None and not field.suits(None):
                 field = Nullable(field)
             description = member.description or description_in(member.annotation)
-            fields[member.name] = Noted(
-                field,
-                description=description or docs.get(member.name) or None,
-                default=shown_default(member.default, field),
-            )
+            fields[member.name] = noted(field, description or docs.get(member.name), member.default)
             needed += [member.name] if member.required else []
         return Object(fields, needed)
 

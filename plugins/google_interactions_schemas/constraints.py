@@ -5,7 +5,8 @@ from typing import Any
 
 from marshmallow import validate
 
-from .fields import Converted, Json, Noted, Strict, are_scalars, json_value
+from .definitions import Definitions
+from .fields import Choice, Converted, Json, Noted, Strict, are_scalars, json_value
 from .unions import Nullable
 
 # The markers of the annotated-types library, by the name of their one attribute.
@@ -23,6 +24,10 @@ def as_validators(marker: object) -> list[validate.Validator] | None:
     """Return the checks that an item of `Annotated` asks for, or None if we cannot make them."""
     if isinstance(marker, validate.Validator):
         return [marker]
+    if "django.core.validators" in [
+        getattr(each, "__module__", None) for each in (marker, *type(marker).__mro__)
+    ]:
+        return None  # To pass over it would let through what its author means to refuse.
     if not type(marker).__module__.startswith("annotated_types"):
         return []
     limits = {name: getattr(marker, name, None) for name in _MARKERS}
@@ -64,10 +69,15 @@ def _keywords(validator: object, field: Strict) -> Json:
             unit = "Length" if field.suits("") else "Items" if field.suits([]) else "Properties"
             least, most = (least, most) if equal is None else (equal, equal)
             return {f"min{unit}": least, f"max{unit}": most}
-        case validate.OneOf(choices=choices) if are_scalars(choices) and not field.suits([]):
-            values = [json_value(choice) for choice in choices]
-            # A set's order changes from one process to the next, and so would the request.
-            return {"enum": sorted(values, key=repr) if isinstance(choices, set) else values}
+        case validate.OneOf(choices=choices) if choices and are_scalars(choices):
+            values = list(map(json_value, choices))
+            if isinstance(choices, set | frozenset):  # Its order changes with each process.
+                values.sort(key=repr)
+            if isinstance(validator, validate.ContainsOnly):
+                return {"items": Choice(values).describe(Definitions())} if field.suits([]) else {}
+            return {} if field.suits([]) else {"enum": values}
+        case validate.Equal(comparable=choice):
+            return _keywords(validate.OneOf([choice]), field)
         case validate.Regexp():
             return {"pattern": validator.regex.pattern}
         case validate.Email():

@@ -25,6 +25,7 @@ from .fields import (
     json_value,
 )
 from .members import ROOT, unsupported
+from .notes import noted
 from .unions import Nullable, one_of
 
 _Partial = bool | Collection[str] | None
@@ -94,8 +95,12 @@ class _Outliner:
             outline = declared(self._kind(field, partial, where), field.validators)
         except RegistryError as error:
             raise unsupported(where, str(error)) from None
-        description = field.metadata.get("description", doc)
-        return Noted(Nullable(outline) if field.allow_none else outline, description=description)
+        # A default is a loaded value, and an enum's member is written as its name unless by value.
+        default = field.load_default
+        if isinstance(field, fields.Enum) and not field.by_value:
+            default = getattr(default, "name", None)
+        outline = Nullable(outline) if field.allow_none else outline
+        return noted(outline, field.metadata.get("description", doc), default)
 
     def _kind(self, field: Any, partial: _Partial, where: str) -> Strict:
         if field.metadata.get("type") in list(SCALARS):

@@ -3,7 +3,7 @@
 import math
 from typing import Annotated, get_args, get_origin
 
-from .fields import Choice, Strict, bare, json_value
+from .fields import Choice, Noted, Strict, bare, json_value
 from .members import qualifier
 
 
@@ -11,15 +11,25 @@ def description_in(annotation: object) -> str | None:
     if qualifier(annotation):
         return description_in(get_args(annotation)[0])
     markers = get_args(annotation)[1:] if get_origin(annotation) is Annotated else ()
-    # The second form is that of `typing_extensions.Doc`.
-    texts = [m if isinstance(m, str) else getattr(m, "documentation", None) for m in markers]
-    return next(filter(None, reversed(texts)), None)
+    return next(filter(None, map(_text_of, reversed(markers))), None)
 
 
-def shown_default(default: object, field: Strict) -> object:
+def _text_of(marker: object) -> str | None:
+    # The lazy translations of Django and Flask-Babel are text, though not `str`.
+    if isinstance(marker, str) or type(marker).__name__ in ("__proxy__", "LazyString"):
+        return str(marker)
+    return getattr(marker, "documentation", None)  # That of `typing_extensions.Doc`.
+
+
+def noted(field: Strict, description: object, default: object) -> Strict:
+    text = str(description) if description else None  # It may be a lazy translation.
+    return Noted(field, description=text, default=_shown_default(default, field))
+
+
+def _shown_default(default: object, field: Strict) -> object:
     """Return the default if the model may see it. Free text may be a secret, such as a token."""
     value = json_value(default)
     if type(value) is str:
         return value if isinstance(bare(field), Choice) and field.suits(value) else None
     finite = type(value) in (bool, int) or (type(value) is float and math.isfinite(value))
-    return value if finite else None
+    return value if finite and field.suits(value) else None

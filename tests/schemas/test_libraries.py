@@ -2,15 +2,18 @@
 
 import datetime as dt
 import enum
+import json
 import subprocess
 import sys
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from decimal import Decimal
 from typing import Annotated, Literal
 
 import pydantic
 import pytest
+from django.core import validators
+from django.utils.functional import lazy
 from jsonschema import Draft202012Validator
 from marshmallow import EXCLUDE, Schema, ValidationError, fields, post_load, validate, validates
 
@@ -221,3 +224,45 @@ print("marshmallow" in sys.modules, "pydantic" in sys.modules)
 """
     printed = subprocess.check_output([sys.executable, "-c", program], text=True)
     assert printed.split() == ["False", "True", "False"]
+
+
+def test_a_lazy_translation_is_a_description():
+    text = lazy(lambda: "How many.", str)()
+
+    @dataclass
+    class Order:
+        first: Annotated[int, text]
+        second: int = field(metadata={"description": text})
+
+    theirs = Schema.from_dict({"first": fields.Integer(metadata={"description": text})})
+    for output in Order, theirs:
+        sent = json.loads(schema_for(output).encoded.data)["properties"]
+        assert {each["description"] for each in sent.values()} == {"How many."}
+
+
+@pytest.mark.parametrize(
+    "check", [validators.MinLengthValidator(2), validators.validate_ipv4_address]
+)
+def test_a_validator_of_djangos_is_refused_and_not_passed_over(check):
+    with pytest.raises(RequestError, match="not a supported constraint"):
+        schema_for(Annotated[str, check])
+
+
+@pytest.mark.parametrize(
+    ("theirs", "keywords"),
+    [
+        (fields.String(validate=validate.OneOf(frozenset("hgfedcba"))), {"enum": list("abcdefgh")}),
+        (fields.String(validate=validate.Equal("a")), {"enum": ["a"]}),
+        (
+            fields.List(fields.String(), validate=validate.ContainsOnly(["b", "a"])),
+            {"items": {"type": "string", "enum": ["b", "a"]}},
+        ),
+        (fields.Integer(load_default=3), {"default": 3}),
+        (fields.Enum(Size, load_default=Size.SMALL), {"default": "SMALL"}),
+        (fields.Enum(Size, by_value=True, load_default=Size.SMALL), {"default": "s"}),
+        (fields.String(load_default="a secret"), {"default": None}),
+    ],
+)
+def test_the_model_is_told_a_marshmallow_fields_choices_and_default(theirs, keywords):
+    sent = schema_for(Schema.from_dict({"it": theirs})).json_schema["properties"]["it"]
+    assert {name: sent.get(name) for name in keywords} == keywords
