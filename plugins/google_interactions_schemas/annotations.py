@@ -7,6 +7,7 @@ import sys
 import types
 import typing
 from collections.abc import Callable, Iterable, Mapping
+from datetime import date, datetime
 from typing import Annotated, Any, Literal, get_args, get_origin
 
 from . import marshmallow_schemas, pydantic_models
@@ -48,17 +49,20 @@ class Translator:
 
     def __init__(self) -> None:
         self._named: list[tuple[object, Named]] = []  # An annotation may be unhashable.
+        self._enclosing: list[object] = []  # The last one is what `Self` means.
 
     def field(self, annotation: Any, where: str) -> Strict:
         origin, arguments = get_origin(annotation) or annotation, get_args(annotation)
         if origin is Annotated:
             return self._annotated(annotation, where)
+        if origin is typing.Self and self._enclosing:
+            return self.field(self._enclosing[-1], where)
         if qualifier(annotation):
             return self.field(arguments[0], where)
         if isinstance(origin, abc.Hashable) and origin in SCALAR_TYPES:
             return SCALAR_TYPES[origin]
         if origin in (typing.Union, types.UnionType):
-            return one_of([self.field(each, where) for each in arguments])
+            return one_of([self.field(each, where) for each in _date_first(arguments)])
         if origin is Literal:
             return _choice(arguments, where)
         if origin is tuple:
@@ -78,7 +82,8 @@ class Translator:
         if type(origin).__name__ == "TypeAliasType":
             return self._once(annotation, self._alias, where)
         if isinstance(origin, enum.EnumType):
-            return Noted(_choice(list(origin), where), description=own_docstring(origin))
+            members = list(dict.fromkeys(origin.__members__.values()))  # A flag's named sets too.
+            return Noted(_choice(members, where), description=own_docstring(origin))
         if pydantic_models.owns(origin):
             return pydantic_models.field_for(annotation, where)
         if marshmallow_schemas.owns(origin):
@@ -118,7 +123,9 @@ class Translator:
     def _class(self, annotation: Any, where: str) -> Strict:
         cls = get_origin(annotation) or annotation
         description, docs = split_docstring(own_docstring(cls))
+        self._enclosing.append(annotation)
         field = self.object_of(members_of(annotation, where), docs, where)
+        self._enclosing.pop()
         if not issubclass(cls, dict):
             field = Converted(field, lambda members: cls(**members))
         return Noted(field, description=description or None)
@@ -162,16 +169,27 @@ class Translator:
         return Noted(Converted(Array(self.field(item, f"{where}[]")), collect), uniqueItems=True)
 
     def _dict(self, key: Any, value: Any, where: str) -> Strict:
-        field = Object({}, (), self.field(value, f"{where}[]"))
-        keys = self.field(key, where)
+        keys, values = self.field(key, where), self.field(value, f"{where}[]")
+        field = Object({}, (), values)
         if keys in (STRING, ANYTHING):
             return field
         names = Definitions().document(keys)
         if names.get("type") != "string":
             raise unsupported(where, "the keys of a JSON object are strings")
+        if "enum" in names:  # Google does not list `propertyNames` among the keywords it reads.
+            field = Object(dict.fromkeys(names["enum"], values), ())
         load = keys.deserialize
         keyed = Converted(field, lambda entries: {load(k): v for k, v in entries.items()})
-        return Noted(keyed, propertyNames=names)
+        return keyed if "enum" in names else Noted(keyed, propertyNames=names)
+
+
+def _date_first(options: tuple[Any, ...]) -> list[Any]:
+    """Move `date` before `datetime`, which would load a bare date as its midnight."""
+    ordered = list(options)
+    if date in ordered and datetime in ordered[: ordered.index(date)]:
+        ordered.remove(date)
+        ordered.insert(ordered.index(datetime), date)
+    return ordered
 
 
 def _choice(choices: abc.Sequence[object], where: str) -> Strict:

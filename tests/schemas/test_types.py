@@ -19,6 +19,7 @@ from typing import (
     NewType,
     NotRequired,
     Required,
+    Self,
     TypedDict,
     TypeVar,
 )
@@ -405,3 +406,44 @@ class Endless(Generic[T]):
 def test_a_type_without_end_is_refused():
     with pytest.raises(RequestError):
         schema_for(Endless[int])
+
+
+def test_self_is_the_class_that_is_being_loaded():
+    @dataclass
+    class Label:
+        text: str
+
+    @dataclass
+    class Node:
+        label: Label
+        children: list[Self] = field(default_factory=list)
+
+    @dataclass
+    class Branch(Node):
+        pass
+
+    loaded = schema_for(Branch).load(
+        {"label": {"text": "a"}, "children": [{"label": {"text": "b"}}]}
+    )
+    assert loaded == Branch(Label("a"), [Branch(Label("b"))])
+
+
+def test_a_bare_date_stays_a_date_beside_datetime():
+    load = schema_for(dt.datetime | dt.date | None).load
+    assert load("2027-01-02") == dt.date(2027, 1, 2)
+    assert load("2027-01-02T03:04") == dt.datetime(2027, 1, 2, 3, 4)
+
+
+def test_keys_that_are_choices_are_sent_as_properties():
+    schema = schema_for(dict[Colour, int])
+    assert schema.json_schema == {
+        "type": "object",
+        "properties": {"red": {"type": "integer"}, "blue": {"type": "integer"}},
+        "additionalProperties": False,
+    }
+    assert schema.load({"blue": 1}) == {Colour.BLUE: 1}
+
+
+def test_a_flags_named_combination_is_a_choice():
+    Access = enum.Flag("Access", {"READ": 1, "WRITE": 2, "BOTH": 3})
+    assert schema_for(Access).load(3) is Access.BOTH
