@@ -32,6 +32,7 @@ class ChunkAssembler:
         self._outcome = Outcome("incomplete", [], metadata={})
         self._content: dict[str, Any] = {}
         self._parts: list[dict[str, Any]] = []
+        self._token: str | None = None
 
     @property
     def text(self) -> str:
@@ -50,11 +51,15 @@ class ChunkAssembler:
         for name in _METADATA:
             if name in candidate:
                 self._add_metadata(name, optional(candidate, name, dict) or {})
+        if "continuationToken" in candidate:  # It may come before the chunk that asks for it.
+            self._token = optional(candidate, "continuationToken", str) or self._token
         # Usage may still follow, but the first reason to stop is the one that counts.
         if (status := check_finish(candidate)) and not self.finished:
-            self.finished, outcome.status = True, status
             if candidate["finishReason"] == "CONTINUATION":
-                outcome.continuation_token = candidate["continuationToken"]
+                if not self._token:
+                    raise ProtocolError("The reply requires continuation, but has no token")
+                outcome.continuation_token = self._token
+            self.finished, outcome.status = True, status
         return deltas
 
     def outcome(self, *, join: bool = True) -> Outcome:

@@ -64,8 +64,6 @@ def check_finish(candidate: dict[str, Any]) -> Literal["completed", "incomplete"
         return None
     if reason == "STOP":
         return "completed"
-    if reason == "CONTINUATION" and not optional(candidate, "continuationToken", str):
-        raise ProtocolError("The reply requires continuation, but has no continuationToken")
     if reason in ("MAX_TOKENS", "CONTINUATION"):
         return "incomplete"
     detail = optional(candidate, "finishMessage", str)

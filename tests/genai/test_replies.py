@@ -89,6 +89,16 @@ def test_follow_ups_make_one_content(gemini, model, stream):
     assert reply.steps == [{"role": "model", "parts": [{"text": "a"}, call(id="c"), call(id="d")]}]
 
 
+@pytest.mark.parametrize(("reason", "text"), [("CONTINUATION", "abcd"), ("STOP", "abc")])
+def test_a_follow_up_takes_the_latest_token_of_the_stream(gemini, model, reason, text):
+    marks = [chunk("a", continuationToken="t1"), chunk("b", continuationToken="t2")]
+    gemini.script(events(*marks, last("c", finishReason=reason)), events(last("d")))
+    assert model.generate("Hi", stream=True).text == text
+    assert [each.json["continuationToken"] for each in gemini.requests[1:]] == ["t2"] * (
+        "d" in text
+    )
+
+
 def test_structured_output_may_follow_a_preamble(gemini, model, stream):
     gemini.script(whole(last("Let me see.", CODE, RESULT, '{"a":', " 1}")))
     assert model.generate("Hi", output={"type": "object"}, stream=stream).parsed == {"a": 1}
