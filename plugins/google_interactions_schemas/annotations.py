@@ -22,8 +22,10 @@ from .fields import (
     Converted,
     Named,
     Noted,
+    Scalar,
     Strict,
     are_scalars,
+    bare,
 )
 from .members import (
     ROOT,
@@ -82,7 +84,8 @@ class Translator:
         if type(origin).__name__ == "TypeAliasType":
             return self._once(annotation, self._alias, where)
         if isinstance(origin, enum.EnumType):
-            members = list(dict.fromkeys(origin.__members__.values()))  # A flag's named sets too.
+            # Iterating over a flag would leave out its named combinations.
+            members: list[object] = list(dict.fromkeys(origin.__members__.values()))
             return Noted(_choice(members, where), description=own_docstring(origin))
         if pydantic_models.owns(origin):
             return pydantic_models.field_for(annotation, where)
@@ -177,6 +180,9 @@ class Translator:
         if names.get("type") != "string":
             raise unsupported(where, "the keys of a JSON object are strings")
         if "enum" in names:  # Google does not list `propertyNames` among the keywords it reads.
+            if not isinstance(values, Named) and not isinstance(bare(values), Scalar):
+                shared = Named("Value")  # Sent once, not once for each key.
+                shared.inner, values = values, shared
             field = Object(dict.fromkeys(names["enum"], values), ())
         load = keys.deserialize
         keyed = Converted(field, lambda entries: {load(k): v for k, v in entries.items()})

@@ -444,6 +444,14 @@ def test_keys_that_are_choices_are_sent_as_properties():
     assert schema.load({"blue": 1}) == {Colour.BLUE: 1}
 
 
+def test_the_values_of_such_keys_are_described_once():
+    schema = schema_for(dict[Colour, dict[Colour, list[int]]])
+    assert schema.encoded.data.count(b"integer") == 1
+    value = {"red": {"blue": [1]}}
+    Draft202012Validator(schema.json_schema).validate(value)
+    assert schema.load(value) == {Colour.RED: {Colour.BLUE: [1]}}
+
+
 def test_a_flags_named_combination_is_a_choice():
     Access = enum.Flag("Access", {"READ": 1, "WRITE": 2, "BOTH": 3})
     assert schema_for(Access).load(3) is Access.BOTH
