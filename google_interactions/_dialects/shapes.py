@@ -21,7 +21,9 @@ def expect(value: object, kind: type[K], what: str) -> K:
 def optional(owner: dict[str, Any], key: str, kind: type[K]) -> K | None:
     """Like `expect`, for a field that may be missing or null."""
     value = owner.get(key)
-    return None if value is None else expect(value, kind, f"The field {key!r}")
+    if value is None or type(value) is kind:
+        return value
+    return expect(value, kind, f"The field {key!r}")
 
 
 def expect_count(value: object, what: str) -> int:
