@@ -26,14 +26,16 @@ def schema_for(annotation: Any) -> TypeSchema:
         callee = Callee(annotation)
         key = callee.key()
     else:  # Such as a marshmallow schema's instance, whose loader would keep it alive.
-        return _build(annotation)
+        return _build(annotation)[0]
     try:
         return _cache[key][0]
     except TypeError:  # Something in an annotation is unhashable.
-        return _build(callee or annotation)
+        return _build(callee or annotation)[0]
     except KeyError:
         pass
-    schema = _build(callee or annotation)
+    schema, lasting = _build(callee or annotation)
+    if not lasting:
+        return schema
     if len(_cache) >= _MAX_CACHED:
         _cache.clear()
     # A callable's key holds the address of its code, which must not be used again meanwhile.
@@ -48,7 +50,7 @@ def _is_type(annotation: object) -> bool:
     )
 
 
-def _build(source: object) -> TypeSchema:
+def _build(source: object) -> tuple[TypeSchema, bool]:
     from .building import build
 
     return build(source)

@@ -20,13 +20,16 @@ from .parameters import read_parameters
 _MAX_PROBLEMS = 10
 
 
-def build(source: object) -> TypeSchema:
+def build(source: object) -> tuple[TypeSchema, bool]:
+    """Return the schema, and whether it may be cached."""
+    definitions = Definitions()
     try:
         if isinstance(source, Callee):
             field, description = read_parameters(source)
         else:
             field, description = Translator().field(source, ROOT), ""
-        return TypeSchema(Definitions().document(field), partial(_load, field), description)
+        schema = TypeSchema(definitions.document(field), partial(_load, field), description)
+        return schema, not definitions.varies
     except RecursionError:
         raise RequestError("A type is nested too deeply to describe, or has no end") from None
 

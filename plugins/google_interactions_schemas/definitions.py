@@ -17,6 +17,11 @@ class Definitions:
         self._references: dict[Named, str] = {}
         self._uses = Counter[str]()
 
+    @property
+    def varies(self) -> bool:
+        """Whether what was described may be different the next time."""
+        return any(field.varies for field in self._references)
+
     def document(self, root: Strict) -> Json:
         schema = self._inline(root.describe(self))
         shared = {

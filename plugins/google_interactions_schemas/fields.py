@@ -155,9 +155,9 @@ class Noted(Wrapper):
 class Named(Wrapper):
     """A type that may be used twice, or inside itself. `inner` is set once it is known."""
 
-    def __init__(self, title: str) -> None:
+    def __init__(self, title: str, *, varies: bool = False) -> None:
         super().__init__(Scalar("an object", dict))  # Its own members may glance at it first.
-        self.title = title
+        self.title, self.varies = title, varies
 
     def describe(self, definitions: Definitions) -> Json:
         return definitions.refer(self)

@@ -72,7 +72,9 @@ class _Outliner:
         ]
         key = (type(schema), unknown, str(partial), *narrowed)
         if key not in self._named:
-            self._named[key] = named = Named(type(schema).__name__)
+            # Its own __init__ may read the current user's choices, which no other may be shown.
+            varies = type(schema).__init__ is not Schema.__init__
+            self._named[key] = named = Named(type(schema).__name__, varies=varies)
             named.inner = self._object(schema, unknown, partial, where)
         return self._named[key]
 

@@ -6,7 +6,7 @@ from datetime import date
 from functools import partial, wraps
 from typing import Literal
 
-from marshmallow import Schema, fields
+from marshmallow import Schema, fields, validate
 
 from google_interactions_schemas import schema_for
 
@@ -119,3 +119,19 @@ def test_closures_keep_the_order_of_their_choices_and_unions():
         assert sent["items"]["enum"] == list(order)
     assert make(date | str).load({"value": "2027-01-01"}) == {"value": date(2027, 1, 1)}
     assert make(str | date).load({"value": "2027-01-01"}) == {"value": "2027-01-01"}
+
+
+def test_a_schema_that_sets_itself_up_is_never_shared():
+    visitors = iter(["first", "second"])
+
+    class Choose(Schema):
+        def __init__(self, **options):
+            super().__init__(**options)
+            self.fields["folder"].validators = [validate.OneOf([next(visitors)])]
+
+        folder = fields.String()
+
+    def choices():
+        return schema_for(list[Choose]).json_schema["items"]["properties"]["folder"]["enum"]
+
+    assert [choices(), choices()] == [["first"], ["second"]]
