@@ -111,8 +111,8 @@ def test_what_would_fail_every_row_stops_the_run(batch, gemini, out, fail, wait)
     summary = batch.run(numbered(50), out, concurrency=4, wait_for_quota=wait)
     assert fail.message in summary.stopped and not summary.ok
     assert (summary.completed, summary.failed, summary.remaining) == (2, 0, 48)
-    assert batch.run(numbered(50), out, limit=1).lost_requests == 0
     assert len(gemini.requests) <= 2 + 4
+    assert batch.run(numbered(50), out, limit=1).lost_requests == 0
 
 
 def test_a_file_that_is_denied_fails_only_its_row(batch, model, gemini, out):
