@@ -1,6 +1,6 @@
 """Scenarios that check the client against the service: `python -m google_interactions_matrix`.
 
-It builds on the plugins bindings and profiles.
+It builds on the plugin bindings.
 """
 
 from .command import main

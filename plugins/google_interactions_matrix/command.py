@@ -10,6 +10,7 @@ from google_interactions import Client, RequestError
 
 from .runner import Result, run_scenario
 from .scenarios import SCENARIOS
+from .trial import Witness
 
 _VERSIONS = ("v1beta", "v1")
 _VERSION_SEGMENT = re.compile(r"(?<=/)v1(beta)?$")
@@ -54,12 +55,14 @@ def _run(names: Sequence[str], model: str, addresses: dict[str, str]) -> int:
     _print_row("scenario", "version", "result", "tokens")
     plan = [(name, version) for name in names for version in addresses]
     results: list[Result] = []
+    witnesses: list[Witness] = []  # An interrupted scenario has no result, but it has spent.
     try:
         for name, version in plan:
-            reached = any(result.tokens for result in results)
-            result = run_scenario(SCENARIOS[name], model, addresses[version], reached)
+            reached = any(each.tokens for each in witnesses)
+            witnesses.append(witness := Witness())
+            result = run_scenario(SCENARIOS[name], model, addresses[version], witness, reached)
             results.append(result)
-            _print_row(name, version, result.verdict, f"{result.tokens:,}", result.reason)
+            _print_row(name, version, result.verdict, f"{witness.tokens:,}", result.reason)
             if result.hopeless:
                 print("Stopped: the rest would fail in the same way.")
                 break
@@ -69,8 +72,8 @@ def _run(names: Sequence[str], model: str, addresses: dict[str, str]) -> int:
     print(
         f"\n{verdicts['pass']} passed, {verdicts['FAIL']} failed, "
         f"{verdicts['inconclusive']} inconclusive, {left} not run.\n"
-        f"{sum(result.requests for result in results):,} requests, each checked for store: false "
-        f"and no stateful field, spent {sum(result.tokens for result in results):,} tokens."
+        f"{sum(len(each.bodies) for each in witnesses):,} requests, each checked for store: false "
+        f"and no stateful field, spent {sum(each.tokens for each in witnesses):,} tokens."
     )
     return 1 if verdicts["FAIL"] or left else 0
 

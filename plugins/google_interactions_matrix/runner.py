@@ -14,20 +14,19 @@ _TIMEOUT = 300
 class Result:
     verdict: Literal["pass", "FAIL", "inconclusive"]
     reason: str
-    requests: int
-    tokens: int
     hopeless: bool
     """Whether the key, the quota or the network would fail the other scenarios too."""
 
 
-def run_scenario(scenario: Scenario, model: str, base_url: str, reached: bool) -> Result:
+def run_scenario(
+    scenario: Scenario, model: str, base_url: str, witness: Witness, reached: bool
+) -> Result:
     """Once the service has been `reached`, a refusal may concern this scenario alone."""
-    witness = Witness()
     verdict: Literal["pass", "FAIL", "inconclusive"] = "pass"
     reason, hopeless = "", False
     try:
         with Client(base_url=base_url, timeout=_TIMEOUT, plugins=[witness]) as client:
-            scenario(Trial(client, client.model(model), witness))
+            reason = scenario(Trial(client, client.model(model), witness)) or ""
     except Inconclusive as doubt:
         verdict, reason = "inconclusive", str(doubt)
     except Failed as failure:
@@ -38,4 +37,4 @@ def run_scenario(scenario: Scenario, model: str, base_url: str, reached: bool) -
         hopeless = shut_out and not reached
     if witness.violation:  # A scenario that expects a refusal may have caught the witness's own.
         verdict, reason = "FAIL", witness.violation
-    return Result(verdict, reason, len(witness.bodies), witness.tokens, hopeless)
+    return Result(verdict, reason, hopeless)

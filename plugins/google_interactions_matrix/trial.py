@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import Any, TypeVar
 
 from google_interactions import (
     AuditError,
@@ -13,9 +13,12 @@ from google_interactions import (
     InteractionsError,
     Model,
     Reply,
+    Usage,
     WireRequest,
     hookimpl,
 )
+
+E = TypeVar("E", bound=InteractionsError)
 
 # Spelled out again on purpose: a check that shared the core's list would share its mistakes.
 _STATEFUL_FIELDS = frozenset(
@@ -71,10 +74,11 @@ class Trial:
         return self.witness.bodies[-1]
 
 
-Scenario = Callable[[Trial], None]
+Scenario = Callable[[Trial], str | None]
+"""It raises unless it passes, and may return a remark for the report."""
 
 
-def variants(scenario: Callable[..., None], **cases: object) -> dict[str, Scenario]:
+def variants(scenario: Callable[..., str | None], **cases: object) -> dict[str, Scenario]:
     """Return a scenario for each case, whose value becomes the second argument."""
     return {
         f"{scenario.__name__}/{name}": partial(_with_case, scenario, case)
@@ -90,8 +94,8 @@ def once(*scenarios: Scenario) -> dict[str, Scenario]:
     return {scenario.__name__: scenario for scenario in scenarios}
 
 
-def _with_case(scenario: Callable[..., None], case: object, trial: Trial) -> None:
-    scenario(trial, case)
+def _with_case(scenario: Callable[..., str | None], case: object, trial: Trial) -> str | None:
+    return scenario(trial, case)
 
 
 def expect(holds: object, otherwise: str) -> None:
@@ -100,18 +104,37 @@ def expect(holds: object, otherwise: str) -> None:
 
 
 def expect_answer(reply: Reply[Any], *words: str) -> None:
-    """The reply is whole, and holds each of these words."""
+    """The reply is whole, and holds each of these words or its plural."""
     expect(reply.status == "completed", f"The status is {reply.status}")
+    expect(reply.text.strip(), "The answer is empty")
     for word in words:
-        found = re.search(rf"(?<![a-z0-9]){re.escape(word)}", reply.text, re.IGNORECASE)
+        found = re.search(rf"(?<![a-z0-9]){re.escape(word)}s?(?![a-z0-9])", reply.text, re.I)
         expect(found, f"No {word!r} in {reply.text[:80]!r}")
 
 
-def expect_error(kind: type[InteractionsError], call: Callable[[], object]) -> None:
+def expect_usage(reply: Reply[Any]) -> Usage:
+    """Tokens were reported, and our sum is the service's own."""
+    usage = reply.usage
+    if not (usage and usage.input_tokens and usage.output_tokens):
+        raise Failed("Tokens went unreported")
+    total = usage.raw.get("total_tokens")
+    expect(usage.total_tokens == total, f"We count {usage.total_tokens}, and the service {total}")
+    return usage
+
+
+def has_summary(reply: Reply[Any]) -> bool:
+    """Whether the service sent a thought summary. If it did, the reply must show it."""
+    blocks = [block for step in reply.steps for block in step.get("summary") or ()]
+    sent = [block["text"] for block in blocks if block["type"] == "text"]
+    expect(list(reply.thoughts) == sent, "The reply's thoughts are not the summaries that came")
+    return bool(sent)
+
+
+def expect_error(kind: type[E], call: Callable[[], object]) -> E:
     try:
         call()
-    except kind:
-        return
+    except kind as error:
+        return error
     raise Failed(f"No {kind.__name__} was raised")
 
 

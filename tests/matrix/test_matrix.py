@@ -1,6 +1,8 @@
 """The scenarios against scripted replies. That shows that they run and can fail, and no more."""
 
+import os
 import re
+import signal
 import subprocess
 import sys
 
@@ -38,8 +40,16 @@ def read(status="success", cited=True):
     return Say(TITLE, steps=steps, citations=[Cite(TITLE, page["url"])] if cited else [])
 
 
-def ran(output):
-    return Say("Done.", steps=hosted("code_execution", {"code": "print(3**40)"}, output))
+def cited_by_characters():
+    note = {"type": "url_citation", "url": "https://example.com", "start_index": 7, "end_index": 14}
+    block = {"type": "text", "text": "Tromsø is cold.", "annotations": [note]}
+    return Say(searches=["weather"], steps=[{"type": "model_output", "content": [block]}])
+
+
+def ran(output, total=14):
+    steps = hosted("code_execution", {"code": "print(3**40)"}, output)
+    usage = COUNTS | {"total_tool_use_tokens": 4, "total_tokens": total}
+    return Say("Done.", steps=steps, usage=usage)
 
 
 # For each scenario, or each family of them: the right replies, then wrong ones.
@@ -47,10 +57,10 @@ SCRIPTS = {
     "reply": (["Oslo"], ["Bergen"], [Say("Oslo", status="incomplete")]),
     "token_limit": ([Say("Tides", status="incomplete")], ["Tides."]),
     "live_text": (["Blåbærsyltetøy 🫐 på skiva"], ["BlÃ¥bÃ¦r"]),
-    "stop_sequence": (["alpha beta "], ["alpha beta gamma delta"], [""]),
+    "stop_sequence": (["alpha beta "], ["alpha beta gamma"], ["alpha beta delta"], [""]),
     "sampling": (["Oslo"], [Fail(400)]),
     "thinking_level": (["Oslo"], [Fail(400)]),
-    "summaries_auto": ([THOUGHT], [Say("7", thoughts=["Guessing."])]),
+    "summaries_auto": ([THOUGHT], [Say("1120", thoughts=["Guessing."])]),
     "summaries_none": (["112"], [THOUGHT]),
     "usage_arithmetic": (
         [Say("112", usage=COUNTS | {"total_tokens": 10})],
@@ -62,30 +72,50 @@ SCRIPTS = {
     "save_and_reload": (["OK", "4817"], ["OK", "No idea."]),
     "summary_replay": ([THOUGHT, "224"], [THOUGHT, Fail(400)]),
     "tool_choice": ([OSLO], ["Warm."], [LIMA]),
-    "tool_choice/none": (["I cannot tell."], [OSLO]),
+    "tool_choice/none": (["I cannot tell."], [OSLO], [""]),
+    "tool_choice/required": ([Call("humidity", {"city": "Oslo"})], ["Warm."], [LIMA]),
     "tool_choice/named": ([Call("humidity", {"city": "Oslo"})], [OSLO]),
-    "tool_loop": ([OSLO, "17 degrees"], ["Warm."]),
-    "parallel_calls": ([Say(calls=[OSLO, LIMA]), "17, 23"], [Say(calls=[OSLO, LIMA]), "17"]),
+    "tool_loop": ([OSLO, "17 degrees"], [OSLO, "Warm."], ["17, I guess."]),
+    "parallel_calls": (
+        [Say(calls=[OSLO, LIMA]), "17, 23"],
+        [Say(calls=[OSLO, LIMA]), "17"],
+        [Say(calls=[OSLO, LIMA]), "Oslo 23, Lima 17"],
+    ),
     "function_result": ([BOX, "481"], [BOX, "Nothing."], ["481"]),
     "function_result/image": ([BOX, "Red"], [BOX, "Coloured blue"]),
     "typed_output": ([CAPITALS], ["[]"], ["Oslo and Lima"]),
     "json_schema_output": (['{"sum": 42}'], ['{"sum": "42"}']),
-    "typed_output_after_a_tool": ([OSLO, '{"celsius": 17}'], ['{"celsius": 5}']),
-    "inline_image": (["Red"], ["Blue"]),
+    "typed_output_after_a_tool": (
+        [OSLO, '{"celsius": 17}'],
+        [OSLO, '{"celsius": 5}'],
+        ['{"celsius": 17}'],
+    ),
+    "inline_image": (["Red"], ["Blue"], ["It is redacted."]),
     "image_by_uri": (["Scones"], ["I see no image."]),
     "search_and_replay": (
         [searched(), "Norway"],
         [searched(), Fail(400)],
         [searched(searches=[]), "Norway"],
         [searched(citations=[]), "Norway"],
+        [cited_by_characters(), "Norway"],
     ),
     "url_context": ([read()], [read("error")], [read(cited=False)], [TITLE]),
-    "code_execution": ([ran(f"{3**40}\n")], [ran("Traceback")], [str(3**40)]),
+    "code_execution": (
+        [ran(f"{3**40}\n")],
+        [ran("Traceback")],
+        [ran(str(3**40), total=10)],
+        [str(3**40)],
+    ),
     "refuses_state": ([],),
     "capability_gate": ([],),
     "unanswered_call": ([OSLO], ["Warm."]),
-    "bad_key": ([Fail(401)], ["Hello."], [Fail(400)]),
-    "unknown_model": ([Fail(404)], ["Hello."], [Fail(400)]),
+    "bad_key": ([Fail(401)], ["Hello."], [Fail(400)], [Fail(403, "Forbidden")]),
+    "unknown_model": (
+        [Fail(404, "No no-such-model.")],
+        ["Hello."],
+        [Fail(400)],
+        [Fail(404, code="not_found")],
+    ),
 }
 
 
@@ -119,7 +149,12 @@ def test_a_scenario_fails_on_wrong_replies(gemini, capsys, name, replies):
 
 @pytest.mark.parametrize(
     ("name", "reply"),
-    [("summaries_auto", "112"), ("summary_replay", "112"), ("parallel_calls", OSLO)],
+    [
+        ("summaries_auto", "112"),
+        ("summary_replay", "112"),
+        ("parallel_calls", OSLO),
+        ("usage_arithmetic", "112"),
+    ],
 )
 def test_what_the_model_may_leave_out_is_inconclusive_rather_than_a_pass(
     gemini, capsys, name, reply
@@ -127,6 +162,39 @@ def test_what_the_model_may_leave_out_is_inconclusive_rather_than_a_pass(
     gemini.default = reply
     assert main([name]) == 0
     assert "0 passed, 0 failed, 4 inconclusive" in capsys.readouterr().out
+
+
+def test_a_second_call_after_an_error_result_is_inconclusive(gemini, capsys):
+    gemini.default = BOX
+    assert main(["function_result/error"]) == 0
+    assert "2 inconclusive" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize(
+    ("reply", "verdict"),
+    [
+        ("Oslo", "pass"),
+        ("Bergen", "FAIL"),
+        (Fail(400), "FAIL"),
+        (Fail(403), "inconclusive"),
+        (Fail(404), "inconclusive"),
+        (Fail(429, code="quota_exceeded"), "inconclusive"),
+    ],
+)
+@pytest.mark.parametrize("level", ["minimal", "xhigh"])
+def test_a_level_tried_on_another_model_names_it(gemini, capsys, level, reply, verdict):
+    gemini.default = reply
+    main([f"thinking_level/{level}", "--model", "gemini-3.8-flash"])
+    output = capsys.readouterr().out
+    assert [row[2] for row in verdicts(output)] == [verdict, verdict]
+    assert f"Tried on {gemini.requests[0].json['model']}," in output
+
+
+def test_an_interrupted_scenario_still_counts_what_it_spent(gemini, capsys):
+    interrupted = Say("4817", pace=lambda: os.kill(os.getpid(), signal.SIGINT), then=HangUp())
+    gemini.script(Say("OK", usage=COUNTS), interrupted)
+    assert main(["two_turns/streamed"]) == 1
+    assert re.search("2 requests, .* spent 10 tokens", capsys.readouterr().out)
 
 
 def test_tokens_are_added_up_and_the_services_words_are_escaped(gemini, capsys):

@@ -2,7 +2,16 @@
 
 from google_interactions import dumps, loads
 
-from ..trial import Inconclusive, Trial, both_modes, expect, expect_answer, follow_up, once
+from ..trial import (
+    Inconclusive,
+    Trial,
+    both_modes,
+    expect,
+    expect_answer,
+    follow_up,
+    has_summary,
+    once,
+)
 from .replies import PUZZLE
 
 _TELL, _ASK = "My locker number is 4817. Say OK.", "What is my locker number?"
@@ -27,7 +36,7 @@ def summary_replay(trial: Trial, stream: bool) -> None:
     first = trial.model.generate(
         PUZZLE, thinking_level="high", thinking_summaries="auto", stream=stream
     )
-    if not first.thoughts:
+    if not has_summary(first):
         raise Inconclusive("The model gave no summary to replay")
     expect_answer(follow_up(trial, first, "Double it.", stream=stream), "224")
 

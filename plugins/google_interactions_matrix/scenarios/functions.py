@@ -1,8 +1,9 @@
 """Function calls: choosing them, and answering them."""
 
+import re
 from typing import Any
 
-from google_interactions import Function, Reply, Text, ToolCall, ToolResult
+from google_interactions import Function, Reply, Text, ToolCall, ToolChoiceError, ToolResult
 
 from ..trial import (
     Inconclusive,
@@ -28,54 +29,67 @@ def humidity(city: str) -> int:
     return 64
 
 
-def _first_call(reply: Reply[Any], name: str) -> ToolCall:
+def expect_result_sent(trial: Trial) -> None:
+    """Without this, a lucky guess would pass for the tool's answer."""
+    kinds = [step["type"] for step in trial.sent["input"]]
+    expect("function_result" in kinds, "The model answered without calling the tool")
+
+
+def _first_call(reply: Reply[Any], *allowed: str) -> ToolCall:
     names = [call.name for call in reply.tool_calls]
-    expect(set(names) == {name}, f"The model called {names or 'nothing'}, not {name}")
+    wrong = f"The model called {names or 'nothing'}, not {' or '.join(allowed)}"
+    expect(names and set(names) <= set(allowed), wrong)
     return reply.tool_calls[0]
 
 
-def tool_choice(trial: Trial, case: tuple[str | list[str], str, str | None]) -> None:
-    choice, prompt, called = case
+def tool_choice(trial: Trial, case: tuple[str | list[str], str, list[str]]) -> None:
+    choice, prompt, allowed = case
     reply = trial.model.generate(prompt, tools=[temperature, humidity], tool_choice=choice)
-    if called is None:
+    if not allowed:
         expect_answer(reply)
     else:
-        city = str(_first_call(reply, called).arguments.get("city"))
+        city = str(_first_call(reply, *allowed).arguments.get("city"))
         expect("oslo" in city.lower(), f"The call is for {city!r}")
 
 
 def tool_loop(trial: Trial, stream: bool) -> None:
     expect_answer(trial.model.run(_QUESTION, tools=[temperature], stream=stream), "17")
+    expect_result_sent(trial)
 
 
 def parallel_calls(trial: Trial, stream: bool) -> None:
-    prompt = "What are the temperatures in Oslo and in Lima? Look both up at once."
+    prompt = "Look up the temperatures in Oslo and in Lima at once. Give Oslo's, then Lima's."
     first = trial.model.generate(prompt, tools=[temperature], stream=stream)
     _first_call(first, "temperature")
     if len(first.tool_calls) < 2:
         raise Inconclusive("The model made one call at a time")
     results = [ToolResult(call.id, temperature(**call.arguments)) for call in first.tool_calls]
-    expect_answer(follow_up(trial, first, results, tools=[temperature], stream=stream), "17", "23")
+    second = follow_up(trial, first, results, tools=[temperature], stream=stream)
+    expect_answer(second, "17", "23")
+    expect(re.findall("17|23", second.text)[0] == "17", f"The results swapped: {second.text!r}")
 
 
 def function_result(trial: Trial, case: tuple[dict[str, Any], str]) -> None:
     result, word = case
     tools = [Function("open_box", "Open the box, and return what is in it.")]
-    prompt = "Open the box. Tell me exactly what you got: any number, colour or error code."
+    prompt = "Open the box once. Tell me exactly what you got: any number, colour or error code."
     first = trial.model.generate(prompt, tools=tools, tool_choice="required")
     _first_call(first, "open_box")
     results = [ToolResult(call.id, **result) for call in first.tool_calls]
-    expect_answer(follow_up(trial, first, results, tools=tools, tool_choice="none"), word)
+    try:
+        expect_answer(follow_up(trial, first, results, tools=tools, tool_choice="none"), word)
+    except ToolChoiceError:  # After an error, models are known to call again despite "none".
+        raise Inconclusive("The result was accepted, but the model called again") from None
 
 
 SCENARIOS = {
     **variants(
         tool_choice,
-        auto=("auto", _QUESTION, "temperature"),
-        required=("required", "I like how warm Oslo is today.", "temperature"),
-        none=("none", _QUESTION, None),
-        validated=("validated", _QUESTION, "temperature"),
-        named=(["humidity"], _QUESTION, "humidity"),
+        auto=("auto", _QUESTION, ["temperature"]),
+        required=("required", "I like how warm Oslo is today.", ["temperature", "humidity"]),
+        none=("none", _QUESTION, []),
+        validated=("validated", _QUESTION, ["temperature"]),
+        named=(["humidity"], _QUESTION, ["humidity"]),
     ),
     **both_modes(tool_loop),
     **both_modes(parallel_calls),

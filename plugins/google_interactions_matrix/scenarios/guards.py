@@ -4,7 +4,7 @@ from typing import Any
 
 from google_interactions import APIError, AuthenticationError, CapabilityError, RequestError
 
-from ..trial import Failed, Trial, both_modes, expect, expect_error, once, variants
+from ..trial import Trial, both_modes, expect, expect_error, once, variants
 from .functions import temperature
 
 
@@ -27,17 +27,15 @@ def unanswered_call(trial: Trial) -> None:
 
 def bad_key(trial: Trial) -> None:
     model = trial.client.with_options(api_key="not-a-real-key").model(trial.model.name)
-    expect_error(AuthenticationError, lambda: model.generate("Hello"))
+    error = expect_error(AuthenticationError, lambda: model.generate("Hello"))
+    expect(error.status_code == 401 or "api key" in str(error).lower(), f"Not the key: {error}")
 
 
 def unknown_model(trial: Trial, stream: bool) -> None:
-    try:
-        trial.client.model("no-such-model").generate("Hello", stream=stream)
-    except APIError as error:
-        if error.status_code != 404:
-            raise
-    else:
-        raise Failed("It answered")
+    model = trial.client.model("no-such-model")
+    error = expect_error(APIError, lambda: model.generate("Hello", stream=stream))
+    named = error.code == "model_not_found" or model.name in str(error)  # A wrong path is 404 too.
+    expect(error.status_code == 404 and named, f"Not the model: {error}")
 
 
 SCENARIOS = {

@@ -1,10 +1,11 @@
 """The tools that Google runs, and the replay of their steps."""
 
+from itertools import chain
 from typing import Any
 
 from google_interactions import HostedUse, Reply
 
-from ..trial import Trial, both_modes, expect, expect_answer, follow_up, once
+from ..trial import Trial, both_modes, expect, expect_answer, expect_usage, follow_up, once
 
 
 def _uses(reply: Reply[Any], tool: str) -> list[HostedUse]:
@@ -14,8 +15,13 @@ def _uses(reply: Reply[Any], tool: str) -> list[HostedUse]:
 
 
 def _expect_citations(reply: Reply[Any]) -> None:
-    spans = [reply.text[cited.start : cited.end] for cited in reply.citations if cited.url]
-    expect(any(spans), "No passage has a source")
+    spans = [(cited.start, cited.end) for cited in reply.citations if cited.url]
+    expect(any(start < end for start, end in spans), "No passage has a source")
+    # If either side took bytes for characters, the edges would drift into words.
+    for edge in chain.from_iterable(spans):
+        around = reply.text[max(edge - 1, 0) : edge + 1]
+        in_a_word = len(around) == 2 and around.isalpha()
+        expect(not in_a_word, f"A citation cuts a word, at {reply.text[edge : edge + 20]!r}")
 
 
 def search_and_replay(trial: Trial, stream: bool) -> None:
@@ -41,6 +47,7 @@ def code_execution(trial: Trial) -> None:
     reply = trial.model.generate("Run code to print 3 ** 40.", tools=["code_execution"])
     outputs = [str(use.result) for use in _uses(reply, "code_execution")]
     expect(any(str(3**40) in output for output in outputs), f"The code printed {outputs}")
+    expect_usage(reply)  # Only a hosted tool adds tool-use tokens to the sum.
 
 
 SCENARIOS = {**both_modes(search_and_replay), **both_modes(url_context), **once(code_execution)}

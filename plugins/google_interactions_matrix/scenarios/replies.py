@@ -5,10 +5,21 @@ import json
 import tempfile
 from pathlib import Path
 
+from google_interactions import APIError, QuotaError
 from google_interactions_bindings import load_bindings
-from google_interactions_profiles import PROFILES
 
-from ..trial import Inconclusive, Trial, both_modes, expect, expect_answer, once, variants
+from ..trial import (
+    Failed,
+    Inconclusive,
+    Trial,
+    both_modes,
+    expect,
+    expect_answer,
+    expect_usage,
+    has_summary,
+    once,
+    variants,
+)
 
 CAPITAL = "What is the capital of Norway? Answer in one word."
 PUZZLE = "What is the sum of the primes between 10 and 30? Work it out, then give only the number."
@@ -35,19 +46,28 @@ def stop_sequence(trial: Trial) -> None:
     prompt = "Repeat exactly: alpha beta gamma delta"
     stopped = trial.model.generate(prompt, stop_sequences=["gamma"])
     expect_answer(stopped, "beta")
-    expect("delta" not in stopped.text, "The answer goes on after the stop sequence")
+    overran = "gamma" in stopped.text or "delta" in stopped.text
+    expect(not overran, "The answer does not end before the stop sequence")
 
 
 def sampling(trial: Trial) -> None:
     expect_answer(trial.model.generate(CAPITAL, temperature=0, top_p=0.9, seed=7), "Oslo")
 
 
-def thinking_level(trial: Trial, level: str) -> None:
-    model = trial.model
-    if level not in (model.profile.thinking_levels or [level]):
-        able = (name for name, facts in PROFILES.items() if level in (facts.thinking_levels or ()))
-        model = trial.client.model(next(able))
-    expect_answer(model.generate(CAPITAL, thinking_level=level), "Oslo")
+def thinking_level(trial: Trial, level: str) -> str | None:
+    if level in (trial.model.profile.thinking_levels or [level]):
+        expect_answer(trial.model.generate(CAPITAL, thinking_level=level), "Oslo")
+        return None
+    other = "gemini-4-hydrogen" if level == "xhigh" else "gemini-3.6-flash"
+    remark = f"Tried on {other}, as the model lacks this level"
+    try:
+        expect_answer(trial.client.model(other).generate(CAPITAL, thinking_level=level), "Oslo")
+    except (APIError, Failed) as error:
+        out_of_reach = isinstance(error, QuotaError) or (
+            isinstance(error, APIError) and error.status_code in (403, 404)
+        )
+        raise (Inconclusive if out_of_reach else Failed)(f"{remark}: {error}") from error
+    return remark
 
 
 def summaries_auto(trial: Trial, stream: bool) -> None:
@@ -55,22 +75,20 @@ def summaries_auto(trial: Trial, stream: bool) -> None:
         PUZZLE, thinking_level="high", thinking_summaries="auto", stream=stream
     )
     expect_answer(solved, "112")
-    if not solved.thoughts:
+    if not has_summary(solved):
         raise Inconclusive("The model gave no summary")
 
 
 def summaries_none(trial: Trial) -> None:
     solved = trial.model.generate(PUZZLE, thinking_level="high", thinking_summaries="none")
     expect_answer(solved, "112")
-    expect(not solved.thoughts, "A summary came all the same")
+    expect(not has_summary(solved), "A summary came all the same")
 
 
 def usage_arithmetic(trial: Trial, stream: bool) -> None:
-    usage = trial.model.generate(PUZZLE, thinking_level="high", stream=stream).usage
-    expect(usage and usage.input_tokens and usage.output_tokens, "Tokens went unreported")
-    assert usage
-    total = usage.raw.get("total_tokens")
-    expect(usage.total_tokens == total, f"We count {usage.total_tokens}, and the service {total}")
+    usage = expect_usage(trial.model.generate(PUZZLE, thinking_level="high", stream=stream))
+    if not usage.thought_tokens:
+        raise Inconclusive("The model spent no tokens on thinking")
 
 
 def yaml_binding_with_agenerate(trial: Trial) -> None:

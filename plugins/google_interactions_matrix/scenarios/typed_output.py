@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from ..trial import Trial, both_modes, expect, once
-from .functions import temperature
+from .functions import expect_result_sent, temperature
 
 
 @dataclass
@@ -33,6 +33,7 @@ def json_schema_output(trial: Trial) -> None:
 def typed_output_after_a_tool(trial: Trial) -> None:
     found = trial.model.run("How warm is Oslo?", tools=[temperature], output=Reading).parsed
     expect(found == Reading(17), f"It gave {found}")
+    expect_result_sent(trial)
 
 
 SCENARIOS = {**both_modes(typed_output), **once(json_schema_output, typed_output_after_a_tool)}
