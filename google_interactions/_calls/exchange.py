@@ -1,6 +1,7 @@
 """One request's life: its attempts, their retries, and the follow-ups that the service asks for."""
 
 import logging
+import traceback
 from collections.abc import Generator
 from itertools import count
 from typing import Any
@@ -137,6 +138,10 @@ class Exchange:
             except InteractionsError as error:
                 error.partial_text = assembler.text
                 raise
+        except InteractionsError as error:
+            # Error reporters record local variables, and these hold whatever the server echoed.
+            traceback.clear_frames(error.__traceback__)
+            raise
         finally:
             response.close()
 

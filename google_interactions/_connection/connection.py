@@ -1,6 +1,7 @@
 """Posts bytes through a `requests` session: ours, or the caller's."""
 
 import os
+import sys
 from collections.abc import Mapping
 from typing import Any
 
@@ -27,13 +28,13 @@ class Connection:
         self, url: str, body: bytes, headers: Mapping[str, str], deadline: Deadline, max_bytes: int
     ) -> Response:
         left, watch = deadline.remaining(), Watch(deadline)
-        token = current_watch.set(watch)
+        token, callers = current_watch.set(watch), sys.exception()
         try:
             if self._given is None:
                 return Response(self._send(url, body, headers, left), watch, max_bytes)
             return Response(_request(self._given, url, body, headers, left), watch, max_bytes)
         except NETWORK_ERRORS as error:
-            failure = explain(error, deadline)
+            failure = explain(error, deadline, callers)
         finally:
             current_watch.reset(token)
         raise failure  # Out here, it is not chained to an exception that holds the key.

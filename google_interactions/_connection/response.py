@@ -3,6 +3,7 @@
 import io
 import re
 import ssl
+import sys
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from http.client import HTTPException
@@ -45,14 +46,14 @@ class Response:
         # A trip through urllib3 for each event is dear, and plain chunks need it only at their end.
         plain = ours if ours and ours.chunked and "content-encoding" not in self.headers else None
         while True:
-            seconds = (self._closing or deadline).remaining()
+            seconds, callers = (self._closing or deadline).remaining(), sys.exception()
             try:
                 if not ours and (sock := getattr(raw.connection, "sock", None)):
                     sock.settimeout(seconds)  # The most that we can do for a caller's session.
                 # Unlike iter_content, read1 never waits for more and never inflates without bound.
                 chunk = (plain and plain.read1(_READ_SIZE)) or raw.read1(_READ_SIZE, True)
             except NETWORK_ERRORS as error:
-                failure = explain(error, deadline)
+                failure = explain(error, deadline, callers)
                 break
             if not chunk:
                 return
@@ -93,8 +94,13 @@ class Response:
         return ProtocolError(f"The reply is over max_response_bytes ({self._max_bytes:,})")
 
 
-def explain(error: BaseException, deadline: Deadline) -> InteractionsError:
-    """Return our error for a network library's, which holds the request and so the key."""
+def explain(
+    error: BaseException, deadline: Deadline, callers: BaseException | None
+) -> InteractionsError:
+    """Return our error for a network library's, which holds the request and so the key.
+
+    `callers` is what the caller was handling at the time. It is in the chain, but is no cause.
+    """
     try:
         deadline.remaining()
     except TransportError as over:
@@ -103,6 +109,8 @@ def explain(error: BaseException, deadline: Deadline) -> InteractionsError:
         return ProtocolError("The reply's compression is damaged")
     cause = error
     while (inner := cause.__cause__ or cause.__context__) and isinstance(inner, NETWORK_ERRORS):
+        if inner is callers:
+            break
         if type(inner) is urllib3.exceptions.ConnectTimeoutError:
             return DeadlineError("Timed out while connecting", retryable=True)
         cause = inner

@@ -73,6 +73,12 @@ class _Response(http.client.HTTPResponse):
         watch.response = self
         super().__init__(_Reader(sock, watch), *args, **kwargs)  # type: ignore[arg-type]
 
+    def begin(self) -> None:
+        super().begin()
+        # urllib3 would log what it could not parse, and a broken server may echo the key there.
+        self.headers.defects.clear()
+        self.headers.set_payload("")
+
     def read1(self, n: int = -1) -> bytes:
         """Return all the HTTP chunks that have arrived whole, rather than one at a time."""
         if not self.chunked or self.chunk_left or self.fp is None:
@@ -125,7 +131,8 @@ class WatchedHTTP(HTTPConnection):
 
     def _reach_host(self, watch: Watch) -> socket.socket:
         """Share one limit among the host's addresses. urllib3 would give each the whole of it."""
-        addresses = socket.getaddrinfo(self._dns_host, self.port, type=socket.SOCK_STREAM)
+        host = self._dns_host.strip("[]")  # A proxy's IPv6 address comes in brackets.
+        addresses = socket.getaddrinfo(host, self.port, type=socket.SOCK_STREAM)
         end = time.monotonic() + CONNECT_SECONDS
         failure: OSError = TimeoutError()
         for tried, (family, kind, protocol, _, address) in enumerate(addresses):

@@ -1,4 +1,6 @@
+import socket
 import ssl
+import threading
 from urllib.parse import urlsplit
 
 import pytest
@@ -8,7 +10,7 @@ from google.auth.transport.requests import AuthorizedSession
 from google.oauth2.credentials import Credentials
 
 from google_interactions import APIError, AuthenticationError, Client, DeadlineError, TransportError
-from google_interactions_testing import Fail, Raw, Say, sse
+from google_interactions_testing import Fail, HangUp, Raw, Say, sse
 from sockets import relay, serving
 
 
@@ -78,6 +80,40 @@ def test_a_proxy_tunnels_tls_and_never_sees_the_key(gemini, tls, monkeypatch):
         assert Client().model("m").generate("Hi", stream=True).text == "a b"
     [request] = asked
     assert request.startswith(b"CONNECT 127.0.0.1:%d " % tls[0]) and b"key" not in request
+
+
+def test_a_proxy_at_an_ipv6_address(gemini, tls, monkeypatch):
+    try:
+        proxy = socket.create_server(("::1", 0), family=socket.AF_INET6)
+    except OSError:
+        pytest.skip("There is no IPv6")
+
+    def tunnel():
+        with proxy, proxy.accept()[0] as connection:
+            connection.recv(1 << 16)
+            connection.sendall(b"HTTP/1.1 200 OK\r\n\r\n")
+            used.append(True)
+            relay(connection, tls[0])
+
+    used = []
+    threading.Thread(target=tunnel, daemon=True).start()
+    monkeypatch.delenv("no_proxy")
+    monkeypatch.setenv("HTTPS_PROXY", f"http://[::1]:{proxy.getsockname()[1]}")
+    monkeypatch.setenv("REQUESTS_CA_BUNDLE", tls[1])
+    gemini.script("Through")
+    with Client(max_retries=0) as client:
+        assert client.model("m").generate("Hi").text == "Through" and used
+
+
+@pytest.mark.parametrize("fault", [HangUp(), Raw(b"{", cut=True)])
+def test_what_the_caller_was_handling_is_not_taken_for_the_cause(gemini, fault):
+    gemini.script(fault)
+    try:
+        raise ssl.SSLCertVerificationError("The caller's own")
+    except OSError:
+        with pytest.raises(TransportError) as caught:
+            Client(max_retries=0).model("m").generate("Hi")
+    assert caught.value.retryable and "caller" not in str(caught.value)
 
 
 def test_a_plain_proxy(gemini, monkeypatch):

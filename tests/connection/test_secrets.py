@@ -6,7 +6,8 @@ import pytest
 import requests
 
 from google_interactions import APIError, Client, InteractionsError, RequestError, dumps, hookimpl
-from google_interactions_testing import Emulator, Fail, HangUp, Raw, Say
+from google_interactions_testing import Emulator, Fail, HangUp, Raw, Say, sse
+from sockets import read_request, serving
 
 KEY = "AIza" + "0123456789" * 3
 
@@ -51,6 +52,29 @@ def test_an_error_reporter_finds_no_key_among_the_local_variables(gemini, sessio
         traceback.TracebackException.from_exception(caught.value, capture_locals=True).format()
     )
     assert "x-goog-api-key" in report and KEY not in report
+
+
+OK = b"HTTP/1.1 200 OK\r\nConnection: close\r\n\r\n"
+ECHOES = {
+    "status line": KEY.encode() + b"\r\n\r\n",
+    "header": b"HTTP/1.1 400 No\r\nbad key %b\r\n\r\n" % KEY.encode(),
+    "first header": b"HTTP/1.1 400 No\r\n %b\r\n\r\n" % KEY.encode(),
+    "malformed JSON": OK + b"data: {%b\n\n" % KEY.encode(),
+    "error event": OK + sse({"event_type": "error", "error": {"message": KEY}}),
+}
+
+
+@pytest.mark.parametrize("where", ECHOES)
+def test_an_echoed_key_reaches_neither_logs_nor_local_variables(caplog, stream, where):
+    def handle(connection):
+        read_request(connection)
+        connection.sendall(ECHOES[where])
+
+    with serving(handle) as port, pytest.raises(InteractionsError) as caught:
+        client = Client(KEY, base_url=f"http://127.0.0.1:{port}", max_retries=0)
+        client.model("m").generate("Hi", stream=stream)
+    report = traceback.TracebackException.from_exception(caught.value, capture_locals=True)
+    assert KEY not in "".join(report.format()) + caplog.text
 
 
 def test_the_key_travels_only_in_its_header(gemini):
