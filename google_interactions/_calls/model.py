@@ -1,5 +1,6 @@
 """A model, with its defaults."""
 
+import os
 from collections.abc import Mapping
 from types import MappingProxyType
 from typing import Any, Unpack
@@ -101,7 +102,8 @@ class Model:
         `window` is the number of earlier turns to send. `options` count as each call's.
         """
         if storage is None:
-            storage, id = MemoryStore(), "chat" if id is None else id
+            # The id is what ties a `resume` to its chat, so it must be this one's own.
+            storage, id = MemoryStore(), os.urandom(8).hex() if id is None else id
         elif isinstance(storage, str):
             storage = self._pipeline.plugins.store(storage)
         return Chat(self._pipeline, self._service, storage, id, window, options)

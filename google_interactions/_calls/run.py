@@ -1,15 +1,15 @@
 """The tool loop."""
 
 import dataclasses
-from collections.abc import Generator, Mapping, Sequence
+from collections.abc import Callable, Collection, Generator, Mapping, Sequence
 from typing import Any, Generic, TypedDict
 
 from .._connection.deadline import Deadline
-from .._errors import InteractionsError, RequestError, ToolLoopError
+from .._errors import ConflictError, InteractionsError, RequestError, ToolLoopError
 from .._prepare.conversation import as_messages, name_results, refuse_unanswered
 from .._prepare.options import Options, PlainOptions, check_options
 from .._prepare.pipeline import Pipeline
-from .._records.calls import ToolResult
+from .._records.calls import ToolCall, ToolResult
 from .._records.continuation import Continuation
 from .._records.messages import Input, Message
 from .._records.reply import Event, Flow, Reply, Resume, T
@@ -49,7 +49,10 @@ def check_run_options(options: Mapping[str, Any]) -> dict[str, Any]:
 
 
 class Run:
-    """Sends, runs the calls that come back, and sends their results, until the model answers."""
+    """Sends, runs the calls that come back, and sends their results, until the model answers.
+
+    `claim` gets the ids of the calls that were pending at the start, just before they run.
+    """
 
     def __init__(
         self,
@@ -58,7 +61,9 @@ class Run:
         deadline: Deadline,
         given: Input | Resume,
         options: Mapping[str, Any],
+        claim: Callable[[Collection[str]], None] | None = None,
     ) -> None:
+        self._claim = claim
         self._pipeline, self._service, self._deadline = pipeline, service, deadline
         self._max_rounds: int = options.get("max_rounds", 10)
         self._tools = ToolRunner(
@@ -82,14 +87,20 @@ class Run:
         try:
             return (yield from self._loop(watched))
         except BaseException as error:
-            if self._continuation and not isinstance(error, GeneratorExit):
-                so_far = join_rounds(self.rounds) if self.rounds else None
+            if not isinstance(error, GeneratorExit) and (resume := self.progress()):
                 # Into the dict, as a tool's own exception class may forbid new attributes.
-                vars(error)["resume"] = Resume(self._continuation, tuple(self._results), so_far)
+                vars(error)["resume"] = resume
             if isinstance(error, InteractionsError):
                 earlier = "".join(reply.text for reply in self.rounds[already:])
                 error.partial_text = earlier + error.partial_text
             raise
+
+    def progress(self) -> Resume | None:
+        """Return how to go on from here, once the model has made a call."""
+        if not self._continuation:
+            return None
+        so_far = join_rounds(self.rounds) if self.rounds else None
+        return Resume(self._continuation, tuple(self._results), so_far)
 
     def before_last_request(self) -> Resume | None:
         """Return how to get the last reply anew, if a tool may have run for it."""
@@ -110,9 +121,7 @@ class Run:
             if not reply.tool_calls:
                 return join_rounds(self.rounds)
             continuation = reply.continuation
-            # Should `approve` itself fail, no call has its consent.
-            held = tuple(call.id for call in reply.tool_calls) if self._tools.approve else ()
-            self._continuation, self._results = dataclasses.replace(continuation, held=held), []
+            self._await_consent(continuation, continuation.pending, [])
             plan = self._tools.plan(request, continuation.pending, ())
             self._continuation = dataclasses.replace(continuation, held=tuple(plan.held))
             if plan.left:
@@ -149,16 +158,31 @@ class Run:
         if len(results) < len(parts):
             return messages
         answered = {result.call_id for result in name_results(results, continuation.pending)}
-        self._continuation, self._results = continuation, results
+        calls = [call for call in continuation.pending if call.id not in answered]
+        self._await_consent(continuation, calls, results)
         plan = Plan()
-        if calls := [call for call in continuation.pending if call.id not in answered]:
+        if calls:
             # A transform may add or remove tools, so the calls are held to a draft of the request.
             blanks = [ToolResult(call.id, None) for call in calls]
             draft = self._pipeline.request(template, [Message("tool", results + blanks)])
             plan = self._tools.plan(draft, calls, continuation.held)
+            self._continuation = dataclasses.replace(continuation, held=tuple(plan.held))
         refuse_unanswered(plan.left)
         self._results += plan.refusals
+        if self._claim:
+            try:
+                self._claim(plan.jobs)
+            except ConflictError:
+                self._continuation = None  # The calls are another request's now.
+                raise
         return (yield from self._execute(plan, continuation))
+
+    def _await_consent(
+        self, continuation: Continuation, calls: Sequence[ToolCall], results: list[ToolResult]
+    ) -> None:
+        """Should the run fail before `approve` has judged every call, none has its consent."""
+        held = tuple(call.id for call in calls) if self._tools.approve else continuation.held
+        self._continuation, self._results = dataclasses.replace(continuation, held=held), results
 
     def _execute(
         self, plan: Plan, continuation: Continuation

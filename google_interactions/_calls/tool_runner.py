@@ -26,11 +26,12 @@ _MAX_THREADS = 32
 class Plan:
     """What to do about each call. Nothing runs while any call is left to the app."""
 
-    jobs: list[Job] = field(default_factory=list)
+    jobs: dict[str, Job] = field(default_factory=dict)
+    """By the ids of their calls."""
     refusals: list[ToolResult] = field(default_factory=list)
     left: list[ToolCall] = field(default_factory=list)
     held: list[str] = field(default_factory=list)
-    """The ids of those that `approve` paused or declined."""
+    """The ids of those that `approve` paused or declined, now or earlier."""
 
     def refuse(self, call: ToolCall, reason: str) -> None:
         self.refusals.append(_error(call, reason))
@@ -64,27 +65,34 @@ class ToolRunner:
             verdict = self._verdict(call, held)
             if verdict is True:
                 invoke = partial(function.handler, **arguments)
-                plan.jobs.append(partial(self._run, request, call, invoke))
+                plan.jobs[call.id] = partial(self._run, request, call, invoke)
                 continue
             plan.held.append(call.id)
             if verdict:
                 plan.left.append(call)
             else:
                 plan.refuse(call, "The user declined this call.")
+        plan.held = [id for id in dict.fromkeys([*held, *plan.held]) if id not in plan.jobs]
         return plan
 
     def execute(self, plan: Plan, results: list[ToolResult]) -> Iterator[ToolResult]:
         """Each job adds its own result to `results`, so that it stays even if another fails."""
         yield from plan.refusals
-        if not self.parallel or len(plan.jobs) < 2:
-            for job in plan.jobs:
-                yield job(results)
+        jobs = plan.jobs.values()
+        if not self.parallel or len(jobs) < 2:
+            for job in jobs:
+                self.deadline.in_tool = True  # Python itself waits for a pool's threads at exit.
+                try:
+                    result = job(results)
+                finally:
+                    self.deadline.in_tool = False
+                yield result
             return
         from concurrent.futures import ThreadPoolExecutor, as_completed
 
-        pool = ThreadPoolExecutor(min(len(plan.jobs), _MAX_THREADS), "google-interactions-tool")
+        pool = ThreadPoolExecutor(min(len(jobs), _MAX_THREADS), "google-interactions-tool")
         try:
-            futures = [pool.submit(copy_context().run, job, results) for job in plan.jobs]
+            futures = [pool.submit(copy_context().run, job, results) for job in jobs]
             for future in as_completed(futures):
                 yield future.result()
         finally:
@@ -105,14 +113,20 @@ class ToolRunner:
         invoke: Callable[[], object],
         results: list[ToolResult],
     ) -> ToolResult:
-        value = self._invoke(request, call, invoke)
+        has_run = False
+
+        def noted() -> object:
+            nonlocal has_run
+            value = invoke()
+            has_run = not inspect.iscoroutine(value)
+            return value
+
         try:
-            result = _result(call, value)
-        except RequestError as error:  # It has run, so going on must not run it again.
-            results.append(_error(call, "The function ran, but its result could not be sent."))
-            raise RequestError(
-                f"Tool {call.name!r} returned what cannot be sent. {error}"
-            ) from None
+            result = _result(call, self._invoke(request, call, noted))
+        except BaseException:
+            if has_run:  # Going on must not run it again.
+                results.append(_error(call, "The function ran, but its result could not be sent."))
+            raise
         results.append(result)
         return result
 
@@ -140,9 +154,12 @@ class ToolRunner:
 
 
 def _result(call: ToolCall, value: object) -> ToolResult:
-    if isinstance(value, ToolResult):  # Its maker cannot know the id.
-        return replace(value, call_id=call.id, name=call.name)
-    return ToolResult(call.id, value, name=call.name)
+    try:
+        if isinstance(value, ToolResult):  # Its maker cannot know the id.
+            return replace(value, call_id=call.id, name=call.name)
+        return ToolResult(call.id, value, name=call.name)
+    except RequestError as error:
+        raise RequestError(f"Tool {call.name!r} returned what cannot be sent. {error}") from None
 
 
 def _error(call: ToolCall, reason: str) -> ToolResult:

@@ -1,6 +1,7 @@
 """A conversation whose every turn is loaded, run and saved, whole or not at all."""
 
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from typing import Any, Generic, TypeVar, Unpack, overload
 
 from .._calls.run import Run, RunOptions, TurnOptions, check_run_options
@@ -104,8 +105,11 @@ class Chat(Generic[T]):
         revision, taken = self.store.load(id)
         if taken:
             raise ConflictError(f"Cannot fork to {id!r}, which holds a conversation")
-        stored = self.store.load(self.id).turns
+        stored = list(self.store.load(self.id).turns)
         read_steps(stored, 0, len(stored))  # Damage is reported, not copied.
+        # The request that is running the original's calls would never release the copy.
+        if stored and (last := Turn.read(stored, len(stored) - 1)).busy_until:
+            stored[-1] = replace(last, busy_until=0).pack(len(stored) - 1)
         self.store.save(id, revision, 0, stored)
         return twin
 
@@ -164,10 +168,12 @@ class Chat(Generic[T]):
         elif turn.continuation and turn.paused and not rechosen:
             input = resuming(turn.continuation, input)
         options["continuation"] = turn.continuation
-        claim = turn.paused and Claim(turn, turn.paused, deadline, options.get("approve"))
+        claim = Claim(turn, turn.paused, deadline) if turn.paused else None
         if claim:
-            input, options["approve"] = claim.complete(input), claim.approve
-        run = Run(self._pipeline, self._service, deadline, input, options)
+            input = claim.complete(input)
+        run = Run(
+            self._pipeline, self._service, deadline, input, options, claim.take if claim else None
+        )
         try:
             reply = yield from run.flow(watched)
             deadline.raise_if_cancelled()
@@ -180,11 +186,9 @@ class Chat(Generic[T]):
                     run.rounds.pop()
                 raise
         except BaseException as error:
-            found = vars(error).get("resume")
-            resume = found if isinstance(found, Resume) else None
             if claim:
-                claim.release(resume)
-            if resume:
+                claim.release(run.progress())
+            if isinstance(resume := vars(error).get("resume"), Resume):
                 rounds = (*earlier, *run.rounds)
                 vars(error)["resume"] = ChatResume(
                     resume.continuation, resume.results, resume.reply, turn.origin, rounds

@@ -1,15 +1,15 @@
 """Keeps a paused call from running twice, however many requests approve it."""
 
+import os
 import time
+from collections.abc import Collection
 from contextlib import suppress
 from dataclasses import replace
-from typing import Literal
 
-from .._calls.tool_runner import Approver
 from .._connection.deadline import Deadline
 from .._errors import ConflictError, StoreError
 from .._prepare.conversation import as_messages
-from .._records.calls import ToolCall, ToolResult
+from .._records.calls import ToolResult
 from .._records.messages import Input, Message
 from .._records.reply import Resume
 from .next_turn import NextTurn
@@ -22,17 +22,16 @@ _LOST = "This call was started once and may have taken effect, but its result wa
 class Claim:
     """Marks a call as started in the stored turn before it runs. Only one racing save can win."""
 
-    def __init__(
-        self, turn: NextTurn, paused: Turn, deadline: Deadline, approve: Approver | None
-    ) -> None:
-        self._turn, self._paused, self._deadline, self._approve = turn, paused, deadline, approve
+    def __init__(self, turn: NextTurn, paused: Turn, deadline: Deadline) -> None:
+        self._turn, self._paused, self._deadline = turn, paused, deadline
+        self._pid = os.getpid()
         self._unanswered: set[str] = set()
         self._claimed: list[str] = []
 
     def complete(self, input: Input | Resume) -> Input | Resume:
         """Add a result for each call that another request started, unless the input has one."""
-        if isinstance(input, Resume) and input.continuation != self._turn.continuation:
-            return input  # It is from a later round.
+        if isinstance(input, Resume) and self._is_from_a_later_round(input):
+            return input
         messages = as_messages(input.results if isinstance(input, Resume) else input)
         self._unanswered = {call.id for call in self._paused.pending} - {
             part.call_id for each in messages for part in each.parts if isinstance(part, ToolResult)
@@ -50,27 +49,25 @@ class Claim:
             return replace(input, results=(*lost, *input.results))
         return [Message("tool", lost), *messages]
 
-    def approve(self, call: ToolCall) -> bool | Literal["pause"]:
-        """Stands in for the app's `approve`, which is the last step before a call runs."""
-        paused = call.id in self._unanswered
-        self._unanswered.discard(call.id)
-        if self._approve is None and paused and call.id in self._paused.held:
-            return "pause"
-        verdict = True if self._approve is None else self._approve(call)
-        if paused and verdict is True:
-            self._mark([*self._claimed, call.id], time.time() + self._deadline.remaining())
-            self._claimed.append(call.id)
-        return verdict
+    def take(self, ids: Collection[str]) -> None:
+        """Claim the calls that are about to run, or raise `ConflictError`."""
+        if paused := [id for id in ids if id in self._unanswered]:
+            self._mark(paused, time.time() + self._deadline.remaining())
+            self._claimed = paused
 
     def release(self, resume: Resume | None) -> None:
         """After a failure, let others go on. A call that is known not to have finished can run."""
-        if not self._claimed:
+        if not self._claimed or os.getpid() != self._pid:  # A forked child holds no claim.
             return
         ran = self._claimed
-        if resume and resume.continuation == self._turn.continuation:
+        if resume and not self._is_from_a_later_round(resume):
             ran = [result.call_id for result in resume.results if result.call_id in ran]
         with suppress(StoreError):  # The claim then lapses by itself, as a killed process's does.
             self._mark(ran, 0)
+
+    def _is_from_a_later_round(self, resume: Resume) -> bool:
+        stored = self._turn.continuation
+        return stored is None or resume.continuation.steps != stored.steps
 
     def _mark(self, ids: list[str], busy_until: float) -> None:
         started = (*self._paused.started, *ids)

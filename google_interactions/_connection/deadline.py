@@ -26,6 +26,8 @@ class Deadline:
         self._lock = threading.RLock()  # The collector may close a stream on this thread.
         self._waits: list[Waitable] = []
         self._pid = os.getpid()
+        self.in_tool = False
+        """Whether the caller's own function is running, which `cancel` does not interrupt."""
 
     def remaining(self) -> float:
         """Return the seconds left. Raises `DeadlineError` or `ClosedError` if the call is over."""

@@ -1,22 +1,27 @@
 """A paused call runs once, however many requests approve it."""
 
+import dataclasses
 import os
+import random
 import signal
 import time
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from multiprocessing import get_context
 
 import pytest
 
 from chatting import ASK, counted, texts
 from google_interactions import (
+    Client,
     ConflictError,
     Function,
+    InteractionsError,
     MemoryStore,
     RequestError,
     ServerError,
     StoreError,
     ToolResult,
+    hookimpl,
 )
 from google_interactions_testing import Call, Fail, Say
 from storages import in_processes
@@ -55,8 +60,9 @@ def test_a_request_that_loaded_the_pause_first_can_still_lose_it(gemini, model):
     runs = []
     chat = paused(gemini, model.chat(tools=[counted(runs)]))
     gemini.script("Paid")
-    with pytest.raises(ConflictError):
+    with pytest.raises(ConflictError) as caught:
         chat.send([], approve=lambda call: bool(chat.send([], approve=yes)))
+    assert caught.value.resume is None
     assert (runs, texts(chat)) == (["pay"], ["Pay", "Paid"])
 
 
@@ -146,3 +152,145 @@ def test_a_call_that_cannot_be_marked_does_not_run(gemini, model):
     with pytest.raises(StoreError, match="full"):
         chat.send([], approve=yes)
     assert runs == []
+
+
+def down(call):
+    raise ConnectionError("The policy service is down")
+
+
+@pytest.mark.parametrize("in_chat", [False, True])
+@pytest.mark.parametrize(
+    "approve",
+    [down, lambda call: "no", lambda call: "pause", lambda call: call.name == "mail" and "pause"],
+    ids=["fails", "misspeaks", "pauses", "declines"],
+)
+def test_a_resume_runs_no_pending_call_that_lacks_consent(gemini, model, in_chat, approve):
+    runs = []
+    tools = [counted(runs), counted(runs, "mail"), ASK]
+    gemini.script(Say(calls=[Call("pay"), Call("mail"), Call("ask")]), "Done")
+    send = model.chat().send if in_chat else model.run
+    first = send("All three", tools=tools)
+    history = {} if in_chat else {"continuation": first.continuation}
+    with pytest.raises((RequestError, ConnectionError)) as caught:
+        send([ToolResult(first.tool_calls[2].id, "Yes")], tools=tools, approve=approve, **history)
+    for offered in ([], tools):  # A try without the tools must not wear the hold off.
+        resume = caught.value.resume
+        with pytest.raises(RequestError, match=r"Unanswered.*pay.*mail") as caught:
+            send(resume, tools=offered)
+    assert runs == []
+    assert (send(caught.value.resume, tools=tools, approve=yes).text, runs) == (
+        "Done",
+        ["pay", "mail"],
+    )
+
+
+def test_a_later_round_of_a_paused_turn_needs_consent_too(gemini, model):
+    runs = []
+    chat = paused(gemini, model.chat(tools=[counted(runs), counted(runs, "mail")]))
+    gemini.script(Call("mail"), "Done")
+    with pytest.raises(ConnectionError) as caught:
+        chat.send([], approve=lambda call: call.name == "pay" or down(call))
+    with pytest.raises(RequestError, match="Unanswered"):
+        chat.send(caught.value.resume)
+    assert runs == ["pay"]
+    assert (chat.send(caught.value.resume, approve=yes).text, runs) == ("Done", ["pay", "mail"])
+
+
+@pytest.mark.parametrize("fault", ["its result", "a plugin"])
+def test_a_call_that_returned_does_not_run_again_whatever_fails_next(gemini, fault):
+    @dataclasses.dataclass(init=False)
+    class Detached:
+        amount: int
+
+    class Tracer:
+        @hookimpl
+        @contextmanager
+        def around_tool(self):
+            yield
+            raise AttributeError
+
+    runs = []
+    tools = paying(lambda: runs.append("pay") or Detached())
+    client = Client(plugins=[Tracer()] if fault == "a plugin" else [])
+    chat = paused(gemini, client.model("gemini-3.6-flash").chat(tools=tools))
+    with pytest.raises(AttributeError):
+        chat.send([], approve=yes)
+    gemini.script("Let me check.")
+    chat.send([], approve=yes)
+    assert runs == ["pay"]
+
+
+def test_a_call_that_an_abandoned_turn_never_began_can_still_run(gemini, model):
+    runs = []
+    chat = paused(gemini, model.chat(tools=[counted(runs), counted(runs, "mail")]), "pay", "mail")
+    with chat.stream([], approve=yes):
+        pass
+    assert runs == ["pay"]
+    gemini.script("Done")
+    chat.send([], approve=yes)
+    assert runs == ["pay", "mail"]
+
+
+def test_a_copy_made_during_a_call_is_free_and_does_not_repeat_it(gemini, model):
+    runs = []
+    chat = paused(gemini, model.chat(tools=[counted(runs)]))
+    gemini.script("Paid", "Let me check.")
+    with chat.stream([], approve=yes) as stream:
+        copy = chat.fork("copy")
+        stream.reply()
+    assert (copy.send([], approve=yes).text, runs) == ("Let me check.", ["pay"])
+
+
+def test_a_forked_child_leaves_its_parents_claim_alone(gemini, model, tmp_path):
+    chat = paused(gemini, model.chat(f"sqlite:///{tmp_path}/db", "a", tools=[counted([])]))
+    gemini.script("Paid")
+    with chat.stream([], approve=yes) as stream:
+        child = get_context("fork").Process(target=stream.close)
+        child.start()
+        child.join()
+        assert stream.reply().text == "Paid"
+
+
+def test_a_resume_does_not_fit_another_chat_in_memory(gemini, model):
+    gemini.script(Call("pay"), Fail(500))
+    with pytest.raises(ServerError) as caught:
+        model.chat(tools=[counted([])]).send("Private")
+    with pytest.raises(ConflictError):
+        model.chat(tools=[counted([])]).send(caught.value.resume)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_whatever_fails_a_paused_call_runs_once_and_with_consent(gemini, model, seed):
+    chance, names, finished = random.Random(seed), ["pay", "mail", "log"], 0
+    agreed, runs = set(), []
+
+    def approve(call):
+        verdict = chance.choice([True, True, True, True, False, "pause", "no", down])
+        if verdict is True:
+            agreed.add(call.name)
+        return down(call) if verdict is down else verdict
+
+    def tool(name):
+        def handler():
+            assert name in agreed and name not in runs
+            if chance.random() < 0.2:
+                raise ConnectionError
+            runs.append(name)
+            return object() if chance.random() < 0.2 else "ok"
+
+        return Function(name, handler=handler)
+
+    for _ in range(10):
+        agreed.clear()
+        runs.clear()
+        chat, inputs = paused(gemini, model.chat(tools=list(map(tool, names))), *names), [[]]
+        gemini.default = lambda request: chance.choice([Fail(400), Fail(400), "Done"])
+        while chat.pending:
+            given = chance.choice([inputs[-1], chance.choice(inputs)])
+            try:
+                with chat.stream(given, approve=chance.choice([approve, None])) as stream:
+                    chance.choice([stream.reply, stream.reply, stream.close])()
+            except (InteractionsError, ConnectionError) as error:
+                inputs += [error.resume] if error.resume else []
+        finished += len(runs)
+    assert finished >= 10

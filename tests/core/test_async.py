@@ -115,3 +115,43 @@ def test_an_open_stream_does_not_hold_up_an_exit(gemini):
         stream = google_interactions.Client().model("m").stream("Hi")
         print(asyncio.new_event_loop().run_until_complete(anext(stream)).text)"""
     assert subprocess.check_output([sys.executable, "-c", program], timeout=60) == b"a\n"
+
+
+def test_an_exit_lets_a_running_tool_finish_and_frees_its_chat(gemini, model, tmp_path):
+    storage = f"sqlite:///{tmp_path}/db"
+    gemini.script(Call("pay"), "Fine")
+    model.chat(storage, "a").send("Pay", tools=[Function("pay")])
+    program = """if True:
+        import asyncio, sys, threading, time, google_interactions
+        began = threading.Event()
+        def pay():
+            "Pay."
+            began.set()
+            time.sleep(2.5)
+            print("paid")
+        async def main():
+            chat = google_interactions.Client().model("m").chat(sys.argv[1], "a", tools=[pay])
+            task = asyncio.create_task(chat.asend([]))
+            await asyncio.to_thread(began.wait)
+            task.cancel()
+        asyncio.run(main())"""
+    command = [sys.executable, "-c", program, storage]
+    assert subprocess.check_output(command, timeout=60) == b"paid\n"
+    assert model.chat(storage, "a").send("Never mind").text == "Fine"
+
+
+@pytest.mark.parametrize("iterate", [False, True])
+def test_a_tools_own_exception_arrives_itself(gemini, model, iterate):
+    error = TimeoutError("What a socket raises")
+
+    def fetch():
+        raise error
+
+    async def read(**options):
+        return [event async for event in model.run_stream("Hi", **options)]
+
+    gemini.script(Call("fetch"))
+    tools = [Function("fetch", handler=fetch)]
+    with pytest.raises(TimeoutError) as caught:
+        asyncio.run(read(tools=tools) if iterate else model.arun("Hi", tools=tools))
+    assert caught.value is error and error.resume.continuation.pending
