@@ -8,7 +8,7 @@ import threading
 
 
 @contextlib.contextmanager
-def serving(handle):
+def serving(handle, host="127.0.0.1"):
     """Call `handle(connection)` for each connection, and yield the port."""
 
     class Handler(socketserver.BaseRequestHandler):
@@ -16,7 +16,10 @@ def serving(handle):
             with contextlib.suppress(OSError):
                 handle(self.request)
 
-    with socketserver.ThreadingTCPServer(("127.0.0.1", 0), Handler) as server:
+    class Server(socketserver.ThreadingTCPServer):
+        address_family = socket.AF_INET6 if ":" in host else socket.AF_INET
+
+    with Server((host, 0), Handler) as server:
         server.daemon_threads = True
         threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
         try:

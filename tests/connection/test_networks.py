@@ -1,6 +1,5 @@
 import socket
 import ssl
-import threading
 from urllib.parse import urlsplit
 
 import pytest
@@ -61,7 +60,13 @@ def test_a_missing_bundle_is_named(tls, monkeypatch):
         Client().model("m").generate("Hi")
 
 
-def test_a_proxy_tunnels_tls_and_never_sees_the_key(gemini, tls, monkeypatch):
+@pytest.mark.parametrize("host", ["127.0.0.1", "[::1]"])
+def test_a_proxy_tunnels_tls_and_never_sees_the_key(gemini, tls, monkeypatch, host):
+    if host == "[::1]":
+        try:
+            socket.create_server(("::1", 0), family=socket.AF_INET6).close()
+        except OSError:
+            pytest.skip("There is no IPv6")
     asked = []
 
     def tunnel(connection):
@@ -72,37 +77,14 @@ def test_a_proxy_tunnels_tls_and_never_sees_the_key(gemini, tls, monkeypatch):
 
     gemini.default = "a b"
     monkeypatch.setenv("REQUESTS_CA_BUNDLE", tls[1])
-    with serving(tunnel) as port:
-        monkeypatch.setenv("HTTPS_PROXY", f"http://127.0.0.1:{port}")
+    with serving(tunnel, host.strip("[]")) as port:
+        monkeypatch.setenv("HTTPS_PROXY", f"http://{host}:{port}")
         Client().model("m").generate("Hi")
         assert not asked  # The fixture lists loopback in no_proxy.
         monkeypatch.delenv("no_proxy")
         assert Client().model("m").generate("Hi", stream=True).text == "a b"
     [request] = asked
     assert request.startswith(b"CONNECT 127.0.0.1:%d " % tls[0]) and b"key" not in request
-
-
-def test_a_proxy_at_an_ipv6_address(gemini, tls, monkeypatch):
-    try:
-        proxy = socket.create_server(("::1", 0), family=socket.AF_INET6)
-    except OSError:
-        pytest.skip("There is no IPv6")
-
-    def tunnel():
-        with proxy, proxy.accept()[0] as connection:
-            connection.recv(1 << 16)
-            connection.sendall(b"HTTP/1.1 200 OK\r\n\r\n")
-            used.append(True)
-            relay(connection, tls[0])
-
-    used = []
-    threading.Thread(target=tunnel, daemon=True).start()
-    monkeypatch.delenv("no_proxy")
-    monkeypatch.setenv("HTTPS_PROXY", f"http://[::1]:{proxy.getsockname()[1]}")
-    monkeypatch.setenv("REQUESTS_CA_BUNDLE", tls[1])
-    gemini.script("Through")
-    with Client(max_retries=0) as client:
-        assert client.model("m").generate("Hi").text == "Through" and used
 
 
 @pytest.mark.parametrize("fault", [HangUp(), Raw(b"{", cut=True)])
