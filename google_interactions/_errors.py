@@ -9,10 +9,12 @@ InteractionsError
 │  └─ ClosedError
 ├─ APIError                  the service said no
 │  ├─ AuthenticationError, BlockedError, ServerError
+│  ├─ ContextLengthError, MissingFileError, SignatureError
 │  └─ RateLimitError
 │     └─ QuotaError
 ├─ ProtocolError             the reply breaks the protocol
 │  └─ ToolChoiceError
+├─ BudgetError
 ├─ OutputError
 ├─ ToolError
 ├─ ToolLoopError
@@ -41,6 +43,8 @@ class InteractionsError(Exception):
     """Set when a run fails midway: pass it as the input to go on without repeating a tool."""
     retryable: bool = False
     """Whether sending the same request again may succeed."""
+    affects_all_requests: bool = False
+    """Whether every other request from this account would fail too, as with a revoked key."""
 
 
 class RequestError(InteractionsError, ValueError):
@@ -57,6 +61,9 @@ class AuditError(RequestError):
 
 class TransportError(InteractionsError):
     """The connection failed, or the reply was cut."""
+
+    unsent: bool = False
+    """Whether the request is known not to have reached the service, and so cost nothing."""
 
     def __init__(self, message: str, *, retryable: bool = False) -> None:
         super().__init__(message)
@@ -107,6 +114,18 @@ class ServerError(APIError):
     """The service, or a gateway before it, failed."""
 
 
+class ContextLengthError(APIError):
+    """The request holds more tokens than the model can take."""
+
+
+class MissingFileError(APIError):
+    """The request names an uploaded file that has expired, was deleted or is another project's."""
+
+
+class SignatureError(APIError):
+    """The service cannot read a signature in the history."""
+
+
 class RateLimitError(APIError):
     """Too many requests or tokens in a short window."""
 
@@ -121,6 +140,10 @@ class ProtocolError(InteractionsError):
 
 class ToolChoiceError(ProtocolError):
     """The reply calls a function that the request did not allow."""
+
+
+class BudgetError(InteractionsError):
+    """A spending limit does not leave room for the request, which was not sent."""
 
 
 class OutputError(InteractionsError):

@@ -46,12 +46,12 @@ class Service:
         return Deadline(options.get("timeout", self.timeout))
 
     def post(self, wire: WireRequest, stream: bool, deadline: Deadline) -> Response:
-        headers = _FOR_STREAM if stream else _FOR_DOCUMENT
+        headers = {**(_FOR_STREAM if stream else _FOR_DOCUMENT), **wire.headers}
         if self.credential:
             headers = headers | {self.credential.header: self.credential.secret}
         limit = self.max_response_bytes
         try:
-            return self.connection.post(wire.url, wire.body, headers, deadline, limit)
+            return self.connection.send("POST", wire.url, wire.body, headers, deadline, limit)
         except Exception as error:
             if type(error).__module__ != "google.auth.exceptions":
                 raise

@@ -24,15 +24,23 @@ class Connection:
         self._sessions: dict[int, requests.Session] = {}
         self._routes: dict[str, tuple[str | None, dict[str, Any]]] = {}
 
-    def post(
-        self, url: str, body: bytes, headers: Mapping[str, str], deadline: Deadline, max_bytes: int
+    def send(
+        self,
+        method: str,
+        url: str,
+        body: bytes,
+        headers: Mapping[str, str],
+        deadline: Deadline,
+        max_bytes: int,
     ) -> Response:
         left, watch = deadline.remaining(), Watch(deadline)
         token, callers = current_watch.set(watch), sys.exception()
         try:
             if self._given is None:
-                return Response(self._send(url, body, headers, left), watch, max_bytes)
-            return Response(_request(self._given, url, body, headers, left), watch, max_bytes)
+                return Response(self._send(method, url, body, headers, left), watch, max_bytes)
+            return Response(
+                _request(self._given, method, url, body, headers, left), watch, max_bytes
+            )
         except NETWORK_ERRORS as error:
             failure = explain(error, deadline, callers)
         finally:
@@ -44,7 +52,7 @@ class Connection:
             session.close()
 
     def _send(
-        self, url: str, body: bytes, headers: Mapping[str, str], left: float
+        self, method: str, url: str, body: bytes, headers: Mapping[str, str], left: float
     ) -> requests.Response:
         pid = os.getpid()
         session = self._sessions.get(pid) or self._sessions.setdefault(pid, WatchedSession())
@@ -53,20 +61,25 @@ class Connection:
         # Prepared by hand, which leaves out .netrc and cookies, and most of a short call's cost.
         request = requests.PreparedRequest()
         request.url, settings = self._routes[url]
-        request.method, request.body = "POST", body
+        request.method, request.body = method, body
         request.headers = CaseInsensitiveDict({**headers, "Content-Length": str(len(body))})
         timeout = Timeout(connect=min(left, CONNECT_SECONDS), read=left)  # For a SOCKS proxy.
         return session.send(request, timeout=timeout, allow_redirects=False, **settings)
 
 
 def _request(
-    session: requests.Session, url: str, body: bytes, headers: Mapping[str, str], left: float
+    session: requests.Session,
+    method: str,
+    url: str,
+    body: bytes,
+    headers: Mapping[str, str],
+    left: float,
 ) -> requests.Response:
     """Use `request`, not `send`: that is where google-auth adds its credentials."""
     hooks: Any = session.hooks.get("response") or ()
     try:
         return session.request(
-            "POST",
+            method,
             url,
             data=body,
             headers=dict(headers),

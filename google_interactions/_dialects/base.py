@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any, Protocol
 
 from .._errors import APIError
-from .._records.calls import ToolCall
+from .._records.calls import ToolCall, ToolResult
 from .._records.citations import Citation
 from .._records.media import Media
 from .._records.messages import Message
@@ -93,6 +93,20 @@ class Dialect(ABC):
     @abstractmethod
     def transcript(self, steps: Sequence[dict[str, Any]]) -> list[Message]:
         """Return the text and files of a history, with one assistant message for each reply."""
+
+    def tool_parts(self, step: dict[str, Any]) -> list[ToolCall | ToolResult]:
+        """Return the function calls and results in one step of a history, in their order.
+
+        `chat.turns` uses this for turns that were imported, or stored in format version 1.
+        """
+        return []
+
+    def mend(self, steps: list[dict[str, Any]]) -> list[dict[str, Any]]:
+        """Return a run of steps in a form that the service accepts as history.
+
+        The argument is left unchanged, and steps that need no mending are returned as they are.
+        """
+        return steps
 
     def read_error(self, status: int, headers: Mapping[str, str], body: bytes) -> APIError:
         """Explain a response that is not a success. The default reads Google's shapes."""

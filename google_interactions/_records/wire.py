@@ -1,6 +1,7 @@
 """A call after it is encoded, and the hash of how it asks."""
 
 import json
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -20,6 +21,8 @@ class WireRequest:
     """The new input's native steps, which the reply's continuation will replay."""
     content_fields: tuple[str, ...] = field(default=(), repr=False)
     """The body's fields that say what is asked and of whom, which the hash leaves out."""
+    headers: Mapping[str, str] = field(default_factory=dict, repr=False)
+    """Further HTTP headers that the dialect needs."""
 
     @property
     def is_interaction(self) -> bool:

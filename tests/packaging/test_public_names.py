@@ -14,6 +14,10 @@ CORE = """
     Profile ProtocolError QuotaError RateLimitError Reply Request RequestError Resume RunOptions
     ServerError Store StoreError Stream Text TextDelta ThoughtDelta Tool ToolCall
     ToolChoiceError ToolError ToolLoopError ToolResult TransportError TypeSchema Usage WireRequest
+    BudgetError
+    ContextLengthError
+    MissingFileError
+    SignatureError
     __version__ dumps hookimpl import_extra loads
 """
 DIALECT_KIT = """
