@@ -6,7 +6,6 @@ from ._calls.run import RunOptions
 from ._calls.saving import RESULT_SCHEMA_VERSION, dumps, loads
 from ._calls.stream import Stream
 from ._chat.chat import Chat
-from ._chat.store import History, MemoryStore, Store
 from ._connection.deadline import Deadline
 from ._dialects.base import Dialect
 from ._errors import (
@@ -51,6 +50,7 @@ from ._records.text import Text
 from ._records.tools import Function, HostedTool, HostedUse, Tool, TypeSchema
 from ._records.usage import Usage
 from ._records.wire import IDENTITY_SCHEMA_VERSION, WireRequest
+from ._stores.store import History, MemoryStore, Store
 from ._version import __version__
 
 __all__ = [

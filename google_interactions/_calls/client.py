@@ -8,7 +8,6 @@ from typing import Any, Self, Unpack
 
 import requests
 
-from .._chat.store import Store
 from .._connection.connection import Connection
 from .._errors import RequestError
 from .._plugins.manager import Plugins
@@ -16,6 +15,7 @@ from .._prepare.gates import Gate
 from .._prepare.options import Options, check_options
 from .._prepare.pipeline import Pipeline
 from .._records.profile import Profile
+from .._stores.store import Store
 from .model import Model
 from .service import Service, api_credential, find_base_url, find_credential
 

@@ -6,7 +6,6 @@ from types import MappingProxyType
 from typing import Any, Unpack
 
 from .._chat.chat import Chat
-from .._chat.store import MemoryStore, Store
 from .._connection.deadline import Deadline
 from .._errors import RequestError
 from .._prepare.conversation import as_messages
@@ -17,6 +16,7 @@ from .._records.profile import Profile
 from .._records.reply import Flow, Reply, Resume, T
 from .._records.request import Request
 from .._records.wire import WireRequest
+from .._stores.store import MemoryStore, Store
 from .exchange import Exchange
 from .run import Run, RunOptions, check_run_options
 from .service import Service

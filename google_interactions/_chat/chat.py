@@ -16,10 +16,10 @@ from .._records.messages import Input, Message
 from .._records.reply import Flow, Reply, Resume, T
 from .._records.text import check_text
 from .._records.usage import Usage
+from .._stores.store import Store
 from .claim import Claim
 from .next_turn import NextTurn
 from .resume import ChatResume, resuming, rounds_to_resume
-from .store import Store
 from .turns import Turn, read_steps
 
 R = TypeVar("R")

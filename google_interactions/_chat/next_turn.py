@@ -6,7 +6,7 @@ from typing import Any
 from .._records.continuation import Continuation
 from .._records.reply import Reply
 from .._records.usage import Usage
-from .store import Store
+from .._stores.store import Store
 from .turns import Turn, read_steps
 
 

@@ -15,7 +15,6 @@ if TYPE_CHECKING:
     from collections.abc import Iterable
     from contextlib import AbstractContextManager
 
-    from .._chat.store import Store
     from .._connection.deadline import Deadline
     from .._dialects.base import Dialect
     from .._records.calls import ToolCall
@@ -25,6 +24,7 @@ if TYPE_CHECKING:
     from .._records.tools import HostedTool, TypeSchema
     from .._records.usage import Usage
     from .._records.wire import WireRequest
+    from .._stores.store import Store
 
 GROUP = "google_interactions"
 

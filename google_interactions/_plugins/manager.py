@@ -5,10 +5,10 @@ from typing import Any, TypeVar
 
 import pluggy
 
-from .._chat.store import Store
 from .._dialects.base import Dialect
 from .._errors import PluginError, RequestError, StoreError
 from .._records.tools import HostedTool
+from .._stores.store import Store
 from .loading import load_plugins
 
 K = TypeVar("K")

@@ -31,7 +31,10 @@ DIALECT_KIT = """
 )
 def test_the_public_names(module, names):
     assert sorted(module.__all__) == sorted(names.split())
-    exposed = {name for name in vars(module) if not name.startswith("_")} - {"dialect_kit"}
+    exposed = {name for name in vars(module) if not name.startswith("_")} - {
+        "dialect_kit",
+        "store_kit",
+    }
     assert exposed == set(names.split()) - {"__version__"}
 
 

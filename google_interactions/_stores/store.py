@@ -13,13 +13,14 @@ class History(NamedTuple):
     revision: int
     """0 for an id that was never saved. It only ever rises, through deletion too."""
     turns: Sequence[bytes]
-    """Opaque to the store. Each carries its format version and a checksum."""
+    """The conversation's entries: its turns, and then its head. They are opaque to the store."""
 
 
 class Store(Protocol):
     """Each method is atomic, is safe across threads and forks, and fails with `StoreError`.
 
-    An id is any non-empty text, compared exactly.
+    An id is any non-empty text, compared exactly. These four methods give every feature, and
+    `IndexedStore` adds those that make long conversations and long lists fast.
     """
 
     def load(self, id: str) -> History:
@@ -43,7 +44,7 @@ class MemoryStore:
 
     def __init__(self) -> None:
         self._histories: dict[str, History] = {}
-        self._lock = threading.RLock()  # The collector may close a stream, which can save.
+        self._lock = threading.RLock()
 
     def load(self, id: str) -> History:
         return self._histories.get(id, History(0, ()))

@@ -1,0 +1,122 @@
+"""The envelope of each item in a stored conversation. docs/store-internals.rst has the format.
+
+    2 5f3a09c2      the format's version, and a CRC-32 of the rest that starts from the position
+    {...}           lines of JSON, in which references stand in for the attachments
+
+The checksum vouches for the lines, so loading a long history parses none of its steps.
+"""
+
+import json
+import re
+import zlib
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+from .._errors import StoreError
+from .._records.attachments import Attachment, find_references
+
+VERSION = 2
+HEAD_START = b'{"head":'
+
+_SEAL_SIZE = len(b"2 5f3a09c2\n")
+_SEAL = re.compile(rb"2 [0-9a-f]{8}\n")
+_SEPARATOR = b"\x1e"  # It stands before each attachment that follows its entry.
+_DIGEST_SIZE = 64
+
+
+class Entry(NamedTuple):
+    """One item of a conversation, apart from the attachments that it refers to."""
+
+    data: bytes
+    attachments: Mapping[str, Attachment]
+    """By digest. One whose `data` is None was read from the store, which should still hold it."""
+
+
+class IndexKey(NamedTuple):
+    """What a conversation is listed by."""
+
+    updated: int
+    """Unix time in microseconds, or 0 if it is unknown."""
+    status: str
+    """The last turn's, in at most 16 ASCII letters. It is empty if there is no turn."""
+
+
+def seal(lines: Sequence[bytes], position: int) -> bytes:
+    body = b"\n".join(lines)
+    return b"%d %08x\n%b" % (VERSION, zlib.crc32(body, position), body)
+
+
+def unseal(entry: bytes, position: int) -> tuple[int, list[bytes]]:
+    """Return an entry's format version and its lines, or raise `StoreError`."""
+    body = entry[_SEAL_SIZE:]
+    checksum = b" %08x\n" % zlib.crc32(body, position)
+    if entry[1:_SEAL_SIZE] == checksum and entry[0] in b"12":
+        return entry[0] - ord("0"), body.split(b"\n")
+    version = entry[:_SEAL_SIZE].partition(b" ")[0]
+    if version.isdigit() and int(version) > VERSION:
+        raise StoreError(
+            f"Stored turn {position + 1} has format version {int(version)}, and this release "
+            f"reads versions up to {VERSION}"
+        )
+    raise StoreError(f"Stored turn {position + 1} is damaged or out of place")
+
+
+def is_head(entry: bytes) -> bool:
+    return entry.startswith(HEAD_START, _SEAL_SIZE)
+
+
+def index_key(last_entry: bytes) -> IndexKey:
+    """Return what a conversation is listed by, given its last entry.
+
+    A store's migration from layout version 1 needs this. Unreadable bytes get an empty key.
+    """
+    try:
+        notes = json.loads(last_entry.split(b"\n", 2)[1])
+        if is_head(last_entry):
+            return IndexKey(int(notes["head"]["updated"]), str(notes["head"]["status"])[:16])
+        return IndexKey(0, status_in_version_1(notes))
+    except (ValueError, LookupError, TypeError, RecursionError):
+        return IndexKey(0, "")
+
+
+def status_in_version_1(notes: Mapping[str, object]) -> str:
+    if notes.get("started"):
+        return "interrupted"
+    return "paused" if notes["pending"] else "completed"
+
+
+def join_attachments(entry: Entry) -> bytes:
+    """Return an entry as the four basic methods of a store see it: followed by its attachments."""
+    pieces = [entry.data]
+    for digest, attachment in sorted(entry.attachments.items()):
+        pieces += [_SEPARATOR, digest.encode(), attachment.read()]
+    return b"".join(pieces)
+
+
+def without_attachments(joined: bytes) -> bytes:
+    end = joined.find(_SEPARATOR)
+    return joined if end < 0 else joined[:end]
+
+
+def find_attachment(joined: bytes, digest: str) -> bytes | None:
+    start = joined.find(_SEPARATOR + digest.encode())
+    if start < 0:
+        return None
+    end = joined.find(_SEPARATOR, start + 1)
+    return joined[start + 1 + _DIGEST_SIZE : None if end < 0 else end]
+
+
+def split_attachments(joined: bytes) -> Entry:
+    """Undo `join_attachments`. Bytes that it did not make are left whole."""
+    if _SEAL.match(joined) and _SEPARATOR in joined:
+        data, *pieces = joined.split(_SEPARATOR)
+        found = [Attachment.of(piece[_DIGEST_SIZE:]) for piece in pieces]
+        entry = Entry(data, {attachment.digest: attachment for attachment in found})
+        if entry.attachments.keys() == find_references(data).keys():
+            return entry
+    return Entry(joined, {})
+
+
+def is_split(entry: bytes) -> bool:
+    """Whether the attachments of a stored entry, if it has any, are kept apart from it."""
+    return bool(_SEAL.match(entry)) and _SEPARATOR not in entry
