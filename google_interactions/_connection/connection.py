@@ -3,12 +3,14 @@
 import os
 import sys
 from collections.abc import Mapping
-from typing import Any
+from typing import IO, Any
 
 import requests
 from requests.structures import CaseInsensitiveDict
 from urllib3 import Timeout
 
+from .._errors import RequestError, TransportError
+from .body import FileBody
 from .deadline import Deadline
 from .response import NETWORK_ERRORS, Response, explain
 from .session import WatchedSession
@@ -28,21 +30,29 @@ class Connection:
         self,
         method: str,
         url: str,
-        body: bytes,
+        body: bytes | IO[bytes] | None,
         headers: Mapping[str, str],
         deadline: Deadline,
         max_bytes: int,
     ) -> Response:
-        left, watch = deadline.remaining(), Watch(deadline)
+        """Send a request and wait for its response's headers. A file goes from its position."""
+        content = (body if body is None or isinstance(body, bytes) else FileBody(body)) or None
+        watch = Watch(deadline)
         token, callers = current_watch.set(watch), sys.exception()
         try:
+            left = deadline.remaining()
             if self._given is None:
-                return Response(self._send(method, url, body, headers, left), watch, max_bytes)
+                return Response(self._send(method, url, content, headers, left), watch, max_bytes)
+            watch.sent = True
             return Response(
-                _request(self._given, method, url, body, headers, left), watch, max_bytes
+                _request(self._given, method, url, content, headers, left), watch, max_bytes
             )
-        except NETWORK_ERRORS as error:
+        except RequestError:
+            raise
+        except (*NETWORK_ERRORS, TransportError) as error:
             failure = explain(error, deadline, callers)
+            if isinstance(failure, TransportError):
+                failure.unsent = not watch.sent
         finally:
             current_watch.reset(token)
         raise failure  # Out here, it is not chained to an exception that holds the key.
@@ -52,7 +62,7 @@ class Connection:
             session.close()
 
     def _send(
-        self, method: str, url: str, body: bytes, headers: Mapping[str, str], left: float
+        self, method: str, url: str, body: Any, headers: Mapping[str, str], left: float
     ) -> requests.Response:
         pid = os.getpid()
         session = self._sessions.get(pid) or self._sessions.setdefault(pid, WatchedSession())
@@ -62,7 +72,8 @@ class Connection:
         request = requests.PreparedRequest()
         request.url, settings = self._routes[url]
         request.method, request.body = method, body
-        request.headers = CaseInsensitiveDict({**headers, "Content-Length": str(len(body))})
+        request.headers = CaseInsensitiveDict(headers)
+        request.prepare_content_length(body)
         timeout = Timeout(connect=min(left, CONNECT_SECONDS), read=left)  # For a SOCKS proxy.
         return session.send(request, timeout=timeout, allow_redirects=False, **settings)
 
@@ -71,7 +82,7 @@ def _request(
     session: requests.Session,
     method: str,
     url: str,
-    body: bytes,
+    body: Any,
     headers: Mapping[str, str],
     left: float,
 ) -> requests.Response:

@@ -32,6 +32,8 @@ class Watch:
         self.deadline = deadline
         self.patience = math.inf
         """Seconds that one operation may take."""
+        self.sent = False
+        """Whether any of the request may have left."""
         self.response: http.client.HTTPResponse | None = None
         """Set if the socket is one of ours."""
 
@@ -121,6 +123,7 @@ class WatchedHTTP(HTTPConnection):
         if self.sock is None:
             self.connect()
         watch, view = current_watch.get(), memoryview(data)
+        watch.sent = watch.sent or watch.patience == math.inf  # Else it is a proxy's CONNECT.
         for start in range(0, len(view), _WRITE_SIZE):
             watch.on_socket(self.sock, self.sock.sendall, view[start : start + _WRITE_SIZE])
 
