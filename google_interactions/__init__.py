@@ -41,13 +41,14 @@ from ._prepare.options import Options
 from ._records.calls import ToolCall, ToolResult
 from ._records.citations import Citation
 from ._records.continuation import Continuation
+from ._records.handlers import hide_parameters
 from ._records.media import Media
 from ._records.messages import ChatInput, Input, Message
 from ._records.profile import Profile
 from ._records.reply import Event, Reply, Resume, TextDelta, ThoughtDelta
 from ._records.request import Request
 from ._records.text import Text
-from ._records.tools import Function, HostedTool, HostedUse, Tool, TypeSchema
+from ._records.tools import Function, HostedTool, HostedUse, Tool, TypeSchema, needs_approval
 from ._records.usage import Usage
 from ._records.wire import IDENTITY_SCHEMA_VERSION, WireRequest
 from ._stores.store import History, MemoryStore, Store
@@ -117,7 +118,9 @@ __all__ = [
     "WireRequest",
     "__version__",
     "dumps",
+    "hide_parameters",
     "hookimpl",
     "import_extra",
     "loads",
+    "needs_approval",
 ]

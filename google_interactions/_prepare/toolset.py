@@ -8,6 +8,7 @@ from typing import Any
 from .._errors import CapabilityError, RequestError
 from .._json import copy_json
 from .._plugins.manager import Plugins
+from .._records.handlers import name_of
 from .._records.tools import Function, HostedTool, TypeSchema
 
 
@@ -64,10 +65,10 @@ def _resolve(tool: Any, dialect: str, plugins: Plugins) -> Function | HostedTool
             )
         return plugins.hosted_tools[tool]
     if isinstance(tool, type) or hasattr(tool, "__origin__"):
-        raise RequestError(f"The class {_name_of(tool)} cannot be a tool: pass a function")
+        raise RequestError(f"The class {name_of(tool)} cannot be a tool: pass a function")
     if callable(tool):
         schema = _schema_for(tool, plugins)
-        return Function(_name_of(tool), schema.description, schema, handler=tool)
+        return Function(name_of(tool), schema.description, schema, handler=tool)
     if not isinstance(tool, Mapping):
         raise RequestError(f"A tool cannot be a {type(tool).__name__}")
     if tool.get("type") == "function" or tool.keys() & {
@@ -78,14 +79,8 @@ def _resolve(tool: Any, dialect: str, plugins: Plugins) -> Function | HostedTool
     return HostedTool("", {dialect: copy_json(tool, "A tool's declaration")})
 
 
-def _name_of(function: object) -> str:
-    while isinstance(function, functools.partial) and not hasattr(function, "__name__"):
-        function = function.func
-    return getattr(function, "__name__", type(function).__name__)
-
-
 def _schema_for(annotation: object, plugins: Plugins) -> TypeSchema:
     schema = plugins.first("schema_for", TypeSchema, annotation=annotation)
     if schema is None:
-        raise RequestError(f"No plugin can describe {_name_of(annotation)!r} as a JSON Schema")
+        raise RequestError(f"No plugin can describe {name_of(annotation)!r} as a JSON Schema")
     return schema

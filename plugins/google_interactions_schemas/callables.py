@@ -106,6 +106,7 @@ class Callee:
             return layer.func
         # A wrapper's own signature counts, unless it takes any keyword and so says nothing.
         if isinstance(layer, FunctionType):
+            self.keywords += vars(layer).get("hidden_parameters", ())
             flags = layer.__code__.co_flags
             if self.is_async is None:
                 self.is_async = bool(flags & _ASYNC)
