@@ -45,6 +45,8 @@ class InteractionsError(Exception):
     """Whether sending the same request again may succeed."""
     affects_all_requests: bool = False
     """Whether every other request from this account would fail too, as with a revoked key."""
+    affects_model: bool = False
+    """Whether every request to this model would fail too, though another model may answer."""
 
 
 class RequestError(InteractionsError, ValueError):
@@ -81,6 +83,8 @@ class ClosedError(TransportError):
 class APIError(InteractionsError):
     """The service said no. `status_code` is 200 if it said so inside a reply."""
 
+    _advice = ""
+
     def __init__(
         self,
         message: str,
@@ -99,7 +103,7 @@ class APIError(InteractionsError):
 
     def __str__(self) -> str:
         code = "" if self.code in (None, self.status_code) else f", {self.code}"
-        return f"{self.message} (HTTP {self.status_code}{code})"
+        return f"{self.message} (HTTP {self.status_code}{code}){self._advice}"
 
 
 class AuthenticationError(APIError):
@@ -121,9 +125,19 @@ class ContextLengthError(APIError):
 class MissingFileError(APIError):
     """The request names an uploaded file that has expired, was deleted or is another project's."""
 
+    _advice = (
+        ". An upload lasts 48 hours and belongs to one project: upload the file again. If it is in"
+        " a chat's history, chat.repair() replaces the link with a note and keeps all the text."
+    )
+
 
 class SignatureError(APIError):
     """The service cannot read a signature in the history."""
+
+    _advice = (
+        ". The history has a signature that is missing, damaged or from another service. In a"
+        " chat, chat.repair() replaces the signatures with placeholders and keeps all the text."
+    )
 
 
 class RateLimitError(APIError):
@@ -131,7 +145,7 @@ class RateLimitError(APIError):
 
 
 class QuotaError(RateLimitError):
-    """A daily or zero quota: a short wait will not help."""
+    """A daily or zero quota, a spending cap or spent credit: a short wait will not help."""
 
 
 class ProtocolError(InteractionsError):

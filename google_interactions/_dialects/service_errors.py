@@ -1,31 +1,21 @@
-"""Google's ways of saying no, which all its dialects share."""
+"""Reads the service's errors, in every shape that its APIs and gateways give them."""
 
 import re
 import time
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from email.utils import mktime_tz, parsedate_tz
 from typing import Any
 
-from .._errors import (
-    APIError,
-    AuthenticationError,
-    BlockedError,
-    ProtocolError,
-    QuotaError,
-    RateLimitError,
-    ServerError,
-)
+from .._errors import APIError, ProtocolError
 from .._json import decode_json
+from .error_kinds import Failure, classify
 
-_BLOCKS = {
-    *("safety", "recitation", "language", "prohibited_content", "spii", "blocklist"),
-    *("content_blocked", "image_safety", "image_prohibited_content", "image_recitation"),
-    "image_other",
-}
 # Inside a 200 the code is all there is to go by. The small numbers are gRPC's.
 _CODES_BY_STATUS: dict[int, tuple[str | int, ...]] = {
     401: ("authentication", "unauthenticated", "unauthorized", 16),
+    402: ("payment_required",),
     403: ("permission_denied", "forbidden", 7),
+    404: ("not_found", "model_not_found", 5),
     408: ("request_timeout",),
     429: ("rate_limit_exceeded", "too_many_requests", "quota_exceeded", "resource_exhausted", 8),
     500: ("api_error", "internal", "internal_error", "internal_server_error", 13),
@@ -35,12 +25,11 @@ _CODES_BY_STATUS: dict[int, tuple[str | int, ...]] = {
     504: ("deadline_exceeded", "gateway_timeout", 4),
 }
 _STATUS_BY_CODE = {code: status for status, codes in _CODES_BY_STATUS.items() for code in codes}
-_PASSING = (408, 429, 500, 502, 503, 504)
+_GRPC_ABORTED = 10
 _SECONDS = {"h": 3600, "m": 60, "s": 1, "ms": 0.001}
 _NUMBER = r"\d{1,12}(?:\.\d{1,12})?"
 _DURATION = rf"({_NUMBER})(ms|h|m|s)"
 _MARKUP = r"(?is)<(style|script)\b.*?(?:</\1>|$)|<[^<>]*>|&#\d{9,}"  # unescape fails on the last.
-_LASTING_QUOTA = r"(?i)per[ _]?day|\bdaily\b|limit: 0(?![.,]?\d)"
 
 
 def read_http_error(status: int, headers: Mapping[str, str], body: bytes) -> APIError:
@@ -77,11 +66,20 @@ def _build(document: Any, http_status: int, wait: float | None, fallback: str) -
     if status == 200:
         meanings = (_STATUS_BY_CODE.get(key) for key in (*names, code or 0))
         status = next(filter(None, meanings), code if isinstance(code, int) else 200)
-    kind = _class_of(status, names, message, details)
-    if wait is None:
-        wait = _wait_in_body(details, message)
-    retryable = status in _PASSING and kind not in (QuotaError, BlockedError)
-    return kind(message, status_code=http_status, code=code, retry_after=wait, retryable=retryable)
+    if code == _GRPC_ABORTED:
+        names.append("aborted")
+    text = "\n".join([message, *_detail_lines(details)])
+    kind = classify(Failure(status=status, codes=frozenset(names), text=text))
+    built = kind.error_class(
+        message,
+        status_code=http_status,
+        code=code,
+        retry_after=_wait_in_body(details, message) if wait is None else wait,
+        retryable=kind.retryable,
+    )
+    built.affects_all_requests = kind.affects_all_requests
+    built.affects_model = kind.affects_model
+    return built
 
 
 def _unwrap(document: Any) -> dict[str, Any]:
@@ -97,21 +95,11 @@ def _objects(value: object) -> list[dict[str, Any]]:
     return [item for item in value if isinstance(item, dict)] if isinstance(value, list) else []
 
 
-def _class_of(
-    status: int, names: list[str], message: str, details: list[dict[str, Any]]
-) -> type[APIError]:
-    if _BLOCKS.intersection(names):
-        return BlockedError
-    bad_key = any(detail.get("reason") == "API_KEY_INVALID" for detail in details)
-    if status in (401, 403) or bad_key or message.startswith("API key not valid"):
-        return AuthenticationError
-    if status == 429:
-        # Daily and per-minute limits share their codes: only the words tell them apart.
-        violations = [each for detail in details for each in _objects(detail.get("violations"))]
-        words = [message, *(f"{v.get('quotaId')} limit: {v.get('quotaValue')}" for v in violations)]
-        lasting = "quota_exceeded" in names or re.search(_LASTING_QUOTA, "\n".join(words))
-        return QuotaError if lasting else RateLimitError
-    return ServerError if 500 <= status < 600 else APIError
+def _detail_lines(details: list[dict[str, Any]]) -> Iterator[str]:
+    for detail in details:
+        yield str(detail.get("reason", ""))
+        for violation in _objects(detail.get("violations")):
+            yield f"{violation.get('quotaId')} limit: {violation.get('quotaValue')}"
 
 
 def _wait_in_header(headers: Mapping[str, str]) -> float | None:

@@ -2,7 +2,7 @@
 
 from typing import Any, Literal
 
-from google_interactions import APIError, BlockedError, ProtocolError
+from google_interactions import BlockedError, ProtocolError
 from google_interactions.dialect_kit import expect, expect_count, optional, service_error
 
 _COUNTERS = {
@@ -69,7 +69,8 @@ def check_finish(candidate: dict[str, Any]) -> Literal["completed", "incomplete"
     detail = optional(candidate, "finishMessage", str)
     if reason in _BLOCKS:
         raise BlockedError(_explain("The answer was blocked", reason, detail), code=reason.lower())
-    raise APIError(_explain("The model gave up", reason, detail), code=reason.lower())
+    message = _explain("The model gave up", reason, detail)
+    raise service_error({"code": reason.lower(), "message": message})
 
 
 def check_usage(usage: dict[str, Any]) -> None:

@@ -32,7 +32,7 @@ MEANINGS = [
     (400, error("PROHIBITED_CONTENT"), gi.BlockedError),
     (400, error(400, details=[{"reason": "API_KEY_INVALID"}]), gi.AuthenticationError),
     (401, error(401, status="UNAUTHENTICATED"), gi.AuthenticationError),
-    (402, error("payment_required"), gi.APIError),
+    (402, error("payment_required"), gi.QuotaError),
     (403, error("permission_denied"), gi.AuthenticationError),
     (429, error("too_many_requests", "limit: 0.5 per minute"), gi.RateLimitError),
     (429, error("too_many_requests", "limit: 20 requests per day"), gi.QuotaError),
