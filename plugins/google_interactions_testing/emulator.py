@@ -4,18 +4,20 @@ import json
 import os
 import threading
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any, Protocol, Self, TypeVar
 
 from .generate_content import GenerateContent
 from .interactions import Interactions
 from .interactions_rules import Refusal
+from .routes import Handler, Route
 from .script import Action, Call, Fail, HangUp, Raw, Received, Say, Step
 from .server import Server
 
 A = TypeVar("A")
 
 _JSON = {"Content-Type": "application/json"}
+_NO_CREDENTIAL = Fail(401, "The request has no credential.")
 
 
 class _Api(Protocol):
@@ -45,6 +47,8 @@ class Emulator:
         """Every request, oldest first. A server that runs for long can set a bounded deque."""
         self._script = deque(map(_checked, actions))
         self._apis: list[_Api] = [Interactions(), GenerateContent()]
+        self._routes: list[Route] = []
+        self._lock = threading.Lock()
         self._closed = threading.Event()
         self._server = Server(port, self._answer)
         self.url = f"http://127.0.0.1:{self._server.server_address[1]}"
@@ -74,6 +78,37 @@ class Emulator:
         self._script.extend(map(_checked, actions))
         return self
 
+    def route(
+        self,
+        method: str,
+        pattern: str,
+        handler: Handler,
+        *,
+        needs_credential: bool = True,
+        takes_faults: bool = False,
+    ) -> Self:
+        """Answer some requests with a function. The route that was added last is tried first.
+
+        :param method: An HTTP method, such as `GET`.
+        :param pattern: A regular expression that matches the end of the path, without its query.
+        :param handler: Called with the `Received` request, and the pattern's named groups as
+            keywords. It returns a dict to send as JSON, a `Raw`, a `Fail`, a `HangUp`, or None to
+            pass the request on.
+        :param needs_credential: Whether a strict emulator answers 401 to a request without one.
+        :param takes_faults: Whether a `Fail`, `HangUp` or `Raw` that is next in the script answers
+            in the handler's place.
+        :return: This emulator.
+        """
+        route = Route(
+            method=method.upper(),
+            pattern=pattern,
+            handler=handler,
+            needs_credential=needs_credential,
+            takes_faults=takes_faults,
+        )
+        self._routes = [route, *self._routes]
+        return self
+
     def close(self) -> None:
         """Stop serving, and raise the first exception that a function in the script raised."""
         self._closed.set()
@@ -84,13 +119,18 @@ class Emulator:
 
     def _answer(self, request: Received) -> Raw | None:
         self.requests.append(request)
+        for route in self._routes:
+            groups = route.match(request)
+            if groups is not None and (answer := self._routed(route, request, groups)) is not None:
+                return None if isinstance(answer, HangUp) else answer
         api = next((api for api in self._apis if api.serves(request.path)), None)
-        if api is None:
+        if api is None or request.method != "POST":
             return _failure(self._apis[0], Fail(404, f"Nothing is served at {request.path}."))
         if self.strict and (refusal := _refusal(api, request)):
             return _failure(api, refusal)
         try:
-            action = self._script.popleft()
+            with self._lock:
+                action = self._script.popleft()
         except IndexError:
             unscripted = Fail(400, "The emulator's script has no reply left for this request.")
             action = unscripted if self.default is None else self.default
@@ -106,6 +146,31 @@ class Emulator:
         if isinstance(step, Fail):
             return _failure(api, step)
         return None if isinstance(step, HangUp) else step
+
+    def _routed(
+        self, route: Route, request: Received, groups: dict[str, str]
+    ) -> Raw | HangUp | None:
+        classic = self._apis[1]  # Outside Interactions, errors have generateContent's shape.
+        if self.strict and route.needs_credential and not _has_credential(request):
+            return _failure(classic, _NO_CREDENTIAL)
+        try:
+            fault = self._next_fault() if route.takes_faults else None
+            answer = fault or route.handler(request, **groups)
+        except Refusal as refusal:
+            answer = Fail(400, str(refusal))
+        except BaseException as error:
+            self._server.failure = self._server.failure or error
+            answer = Fail(400, f"The emulator's route failed: {error!r}")
+        if isinstance(answer, Mapping):
+            return Raw(json.dumps(answer).encode(), headers=_JSON)
+        return _failure(classic, answer) if isinstance(answer, Fail) else answer
+
+    def _next_fault(self) -> Fail | HangUp | Raw | None:
+        with self._lock:
+            if self._script and isinstance(fault := self._script[0], Fail | HangUp | Raw):
+                self._script.popleft()
+                return fault
+        return None
 
     def _say(self, api: _Api, say: Say, request: Received) -> Raw:
         self._closed.wait(say.delay)
@@ -139,9 +204,13 @@ def _checked(action: A) -> A:
     return action
 
 
+def _has_credential(request: Received) -> bool:
+    return "x-goog-api-key" in request.headers or "authorization" in request.headers
+
+
 def _refusal(api: _Api, request: Received) -> Fail | None:
-    if not request.headers.keys() & {"x-goog-api-key", "authorization"}:
-        return Fail(401, "The request has no credential.")
+    if not _has_credential(request):
+        return _NO_CREDENTIAL
     try:
         api.check(request)
     except Refusal as refusal:

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from functools import cached_property
 from typing import Any, TypeAlias
+from urllib.parse import parse_qsl, urlsplit
 
 
 @dataclass(frozen=True)
@@ -104,6 +105,12 @@ class Received:
     body: bytes = field(repr=False)
     connection: int
     """Numbers the connections from 1, in the order in which they were opened."""
+    method: str = "POST"
+
+    @property
+    def query(self) -> dict[str, str]:
+        """The parameters after the `?` in `path`."""
+        return dict(parse_qsl(urlsplit(self.path).query))
 
     @cached_property
     def json(self) -> Any:

@@ -52,19 +52,27 @@ class _Handler(BaseHTTPRequestHandler):
         finally:
             self.server.connections.discard(self.connection)
 
-    def do_POST(self) -> None:
+    def _serve(self) -> None:
         body = self.rfile.read(int(self.headers.get("content-length", 0)))
         headers = {name.lower(): value for name, value in self.headers.items()}
-        raw = self.server.answer(Received(self.path, headers, body, self.number))
+        request = Received(
+            path=self.path, headers=headers, body=body, connection=self.number, method=self.command
+        )
+        raw = self.server.answer(request)
         if raw is None or raw.cut:
             self.close_connection = True
         if raw is not None:
             self._send(raw)
 
+    do_GET = do_HEAD = do_POST = do_PUT = do_PATCH = do_DELETE = do_OPTIONS = _serve
+
     def _send(self, raw: Raw) -> None:
         self.send_response_only(raw.status)
         for name, value in raw.headers.items():
             self.send_header(name, value)
+        if self.command == "HEAD":
+            self.end_headers()
+            return
         if isinstance(raw.body, bytes) and not raw.cut:
             self.send_header("Content-Length", str(len(raw.body)))
             self.end_headers()
