@@ -2,7 +2,8 @@
 
 from ._dialects.base import Assembler, Content, Dialect, Outcome
 from ._dialects.service_errors import service_error
-from ._dialects.shapes import expect, expect_base64, expect_count, optional
+from ._dialects.shapes import expect, expect_base64, expect_count, holds_reference, optional
+from ._dialects.surrogates import SurrogateJoiner
 from ._json import Encoded, decode_json, encode_json, merge_json, skim_json
 from ._records.citations import locate_citations
 
@@ -12,11 +13,13 @@ __all__ = [
     "Dialect",
     "Encoded",
     "Outcome",
+    "SurrogateJoiner",
     "decode_json",
     "encode_json",
     "expect",
     "expect_base64",
     "expect_count",
+    "holds_reference",
     "locate_citations",
     "merge_json",
     "optional",

@@ -1,7 +1,7 @@
 """What the core asks of a wire format."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Protocol
 
@@ -51,7 +51,17 @@ class Content:
 
 
 class Assembler(Protocol):
-    """Folds the events of one stream into an `Outcome`."""
+    """Folds the events of one stream into an `Outcome`.
+
+    An assembler may have three more members, which the core uses if they are there:
+
+    - `usage`, the native counters that have come so far, or None.
+    - `checkpoint()`, which is called when the stream was cut. It returns the `Outcome` so far
+      with a `continuation_token` if the reply can go on from that token with no output
+      repeated or lost, and otherwise None.
+    - `may_go_on`, which is true beside `finished` if the service is known to send more after
+      such a closing event. The core then reads on, and accepts only an orderly end of the stream.
+    """
 
     finished: bool
     """Whether the closing event has come. A stream that ends before it was cut."""
@@ -104,7 +114,22 @@ class Dialect(ABC):
     def mend(self, steps: list[dict[str, Any]]) -> list[dict[str, Any]]:
         """Return a run of steps in a form that the service accepts as history.
 
-        The argument is left unchanged, and steps that need no mending are returned as they are.
+        `steps` holds one reply or whole turns. The argument is left unchanged, steps that need
+        no mending are returned as they are, and mending the result again changes nothing.
+        """
+        return steps
+
+    def unsign(self, steps: list[dict[str, Any]]) -> list[dict[str, Any]]:
+        """Return a history that any provider accepts: the same text, with no real signature."""
+        return steps
+
+    def replace_media(
+        self, steps: list[dict[str, Any]], change: Callable[[Media], Media | str]
+    ) -> list[dict[str, Any]]:
+        """Return a history with each file in its input, output and tool results passed through.
+
+        `change` returns its argument to keep a file, another `Media` to replace it, or a string
+        to put text in its place. `steps` is left unchanged.
         """
         return steps
 

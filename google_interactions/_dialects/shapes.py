@@ -41,3 +41,21 @@ def expect_base64(value: object, what: str) -> bytes:
         return base64.b64decode(text + "=" * (-len(text) % 4), b"-_", validate=True)
     except ValueError:
         raise ProtocolError(f"{what} is not base64") from None
+
+
+def holds_reference(value: object) -> bool:
+    """Return whether a JSON value has the key `$ref` at any depth.
+
+    In a tool's result, Google reads that key as the name of an attached file. It refuses the
+    request if there is no such file, so a result that has the key must be sent as JSON text.
+    """
+    unseen = [value]
+    while unseen:
+        item = unseen.pop()
+        if isinstance(item, dict):
+            if "$ref" in item:
+                return True
+            unseen += item.values()
+        elif isinstance(item, list):
+            unseen += item
+    return False

@@ -1,9 +1,12 @@
 """What an Interactions body must say, worked out from the request a second time."""
 
 import base64
+import json
+from itertools import groupby
 from typing import Any
 
 from google_interactions import Function, Media, Message, Request, Text, ToolCall, ToolResult
+from google_interactions.dialect_kit import holds_reference
 
 _UNSIGNED = base64.b64encode(b"skip_thought_signature_validator").decode()
 
@@ -11,8 +14,12 @@ _UNSIGNED = base64.b64encode(b"skip_thought_signature_validator").decode()
 def expected_body(request: Request) -> dict[str, Any]:
     config = dict(request.settings)
     steps: list[object] = list(request.history)
-    for message in request.messages:
-        steps += _steps(message)
+    for role, messages in groupby(request.messages, lambda message: message.role):
+        turn = [step for message in messages for step in _steps(message)]
+        has_image = any(b["type"] == "image" for step in turn for b in step.get("content", ()))
+        if role == "assistant" and has_image and turn[0]["type"] == "model_output":
+            steps.append({"type": "thought", "signature": _UNSIGNED})
+        steps += turn
     if isinstance(request.tool_choice, str):
         config["tool_choice"] = {"required": "any"}.get(request.tool_choice, request.tool_choice)
     elif request.tool_choice:
@@ -61,6 +68,8 @@ def _steps(message: Message) -> list[dict[str, Any]]:
         elif isinstance(part, ToolCall):
             named = {"id": part.id, "name": part.prefix + part.name, "signature": _UNSIGNED}
             steps.append({"type": "function_call", "arguments": part.arguments, **named})
+        elif not _has_content(part):
+            continue
         elif steps and "content" in steps[-1]:
             steps[-1]["content"].append(_block(part))
         else:
@@ -70,14 +79,26 @@ def _steps(message: Message) -> list[dict[str, Any]]:
 
 
 def _result(result: ToolResult) -> dict[str, Any]:
-    value = result.value
+    value: object
+    if isinstance(result.value, tuple):
+        value = [_block(part) for part in filter(_has_content, result.value)]
+        value = value or [_block(Text("(no output)"))]
+    elif holds_reference(result.value):
+        value = [_block(Text(json.dumps(result.value, ensure_ascii=False)))]
+    else:
+        value = result.value
     return _present(
         type="function_result",
         call_id=result.call_id,
         name=result.name,
         is_error=result.is_error or None,
-        result=[_block(part) for part in value] if isinstance(value, tuple) else value,
+        result=value,
     )
+
+
+def _has_content(part: Text | Media) -> bool:
+    """The service refuses an empty text block, so the encoder must leave it out."""
+    return isinstance(part, Media) or bool(part.text)
 
 
 def _block(part: Text | Media) -> dict[str, Any]:

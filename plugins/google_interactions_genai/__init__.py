@@ -3,10 +3,19 @@
 Every client loads this file, so the modules that do the work are imported on first use.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
-from google_interactions import Message, Request, Usage, WireRequest, hookimpl
+from google_interactions import (
+    Media,
+    Message,
+    Request,
+    ToolCall,
+    ToolResult,
+    Usage,
+    WireRequest,
+    hookimpl,
+)
 from google_interactions.dialect_kit import Assembler, Content, Dialect, Outcome
 
 
@@ -34,9 +43,31 @@ class GenerateContent(Dialect):
         return read(outcomes)
 
     def transcript(self, steps: Sequence[dict[str, Any]]) -> list[Message]:
-        from .reader import transcript
+        from .history import transcript
 
         return transcript(steps)
+
+    def tool_parts(self, step: dict[str, Any]) -> list[ToolCall | ToolResult]:
+        from .history import tool_parts
+
+        return tool_parts(step)
+
+    def mend(self, steps: list[dict[str, Any]]) -> list[dict[str, Any]]:
+        from .mending import mend
+
+        return mend(steps)
+
+    def unsign(self, steps: list[dict[str, Any]]) -> list[dict[str, Any]]:
+        from .mending import unsign
+
+        return unsign(steps)
+
+    def replace_media(
+        self, steps: list[dict[str, Any]], change: Callable[[Media], Media | str]
+    ) -> list[dict[str, Any]]:
+        from .history import replace_media
+
+        return replace_media(steps, change)
 
 
 @hookimpl

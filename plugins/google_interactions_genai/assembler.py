@@ -6,9 +6,10 @@ from itertools import groupby
 from typing import Any
 
 from google_interactions import InteractionsError, ProtocolError, TextDelta, ThoughtDelta
-from google_interactions.dialect_kit import Outcome, expect_base64, optional
+from google_interactions.dialect_kit import Outcome, SurrogateJoiner, expect_base64, optional
 
 from .checks import check_finish, check_part, check_response, check_usage, only_candidate
+from .hosted import TOOL_PARTS
 from .parts import answer_text
 
 _METADATA = ("groundingMetadata", "urlContextMetadata", "citationMetadata")
@@ -29,10 +30,18 @@ def decode(document: Any) -> Outcome:
 class ChunkAssembler:
     def __init__(self) -> None:
         self.finished = False
+        self.may_go_on = False
         self._outcome = Outcome("incomplete", [], metadata={})
         self._content: dict[str, Any] = {}
         self._parts: list[dict[str, Any]] = []
         self._token: str | None = None
+        self._at_checkpoint = False  # Whether no output has come since the token.
+        self._in_hosted_use = False  # Whether the last output was a hosted tool's call or result.
+        self._surrogates = {False: SurrogateJoiner(), True: SurrogateJoiner()}  # By `thought`.
+
+    @property
+    def usage(self) -> dict[str, Any] | None:
+        return self._outcome.usage
 
     @property
     def text(self) -> str:
@@ -51,16 +60,26 @@ class ChunkAssembler:
         for name in _METADATA:
             if name in candidate:
                 self._add_metadata(name, optional(candidate, name, dict) or {})
-        if "continuationToken" in candidate:  # It may come before the chunk that asks for it.
-            self._token = optional(candidate, "continuationToken", str) or self._token
-        # Usage may still follow, but the first reason to stop is the one that counts.
-        if (status := check_finish(candidate)) and not self.finished:
-            if candidate["finishReason"] == "CONTINUATION":
-                if not self._token:
-                    raise ProtocolError("The reply requires continuation, but has no token")
-                outcome.continuation_token = self._token
+        if token := optional(candidate, "continuationToken", str):
+            self._token, self._at_checkpoint = token, True  # A later chunk may ask for it.
+        # Usage may still follow with the reason repeated. Then the first reason counts.
+        if (status := check_finish(candidate)) and (self.may_go_on or not self.finished):
+            reason = candidate["finishReason"]
+            if reason == "CONTINUATION" and not self._token:
+                raise ProtocolError("The reply requires continuation, but has no token")
+            outcome.continuation_token = self._token if reason == "CONTINUATION" else None
             self.finished, outcome.status = True, status
+            # Google can send STOP with a hosted tool's call, run the tool, and then answer.
+            self.may_go_on = reason == "STOP" and self._in_hosted_use
+            deltas += self._flush_surrogates()
         return deltas
+
+    def checkpoint(self) -> Outcome | None:
+        ended = self.finished and not self.may_go_on
+        if ended or not self._at_checkpoint or any(s.held for s in self._surrogates.values()):
+            return None
+        self._outcome.status, self._outcome.continuation_token = "incomplete", self._token
+        return self.outcome()
 
     def outcome(self, *, join: bool = True) -> Outcome:
         if parts := list(_joined(self._parts)) if join else self._parts:
@@ -73,13 +92,32 @@ class ChunkAssembler:
         self._content.update(content)
         deltas: list[TextDelta | ThoughtDelta] = []
         for part in map(check_part, optional(content, "parts", list) or ()):
-            text = part.get("text")
-            if self.finished and (text or "functionCall" in part):
-                raise ProtocolError("The answer went on after its finishReason")
-            self._parts.append(part)
-            if text:
-                deltas.append(ThoughtDelta(text) if part.get("thought") else TextDelta(text))
+            if part.get("text"):
+                part["text"] = self._surrogates[bool(part.get("thought"))].join(part["text"])
+                self._note_output(hosted=False)
+            elif "functionCall" in part or not TOOL_PARTS.isdisjoint(part):
+                self._note_output(hosted="functionCall" not in part)
+            elif "inlineData" in part or "fileData" in part:  # A plot is part of its code's result.
+                self._note_output(hosted=self._in_hosted_use)
+            deltas += self._add_part(part)
         return deltas
+
+    def _note_output(self, *, hosted: bool) -> None:
+        """Output after a finishReason shows that it was not the end: another must follow."""
+        self.finished = self.may_go_on = self._at_checkpoint = False
+        self._in_hosted_use = hosted
+
+    def _add_part(self, part: dict[str, Any]) -> list[TextDelta | ThoughtDelta]:
+        self._parts.append(part)
+        if text := part.get("text"):
+            return [ThoughtDelta(text) if part.get("thought") else TextDelta(text)]
+        return []
+
+    def _flush_surrogates(self) -> Iterator[TextDelta | ThoughtDelta]:
+        """Keep half a character whose other half never came, as an unstreamed reply would."""
+        for thought, joiner in self._surrogates.items():
+            if half := joiner.flush():
+                yield from self._add_part({"text": half, **({"thought": True} if thought else {})})
 
     def _add_metadata(self, name: str, fields: dict[str, Any]) -> None:
         """A chunk lists only its new sources, and its indices count those of all the chunks."""

@@ -1,5 +1,6 @@
 """What a generateContent call must say, worked out from the request a second time."""
 
+import json
 from typing import Any
 from urllib.parse import unquote, urlsplit
 
@@ -14,6 +15,7 @@ from google_interactions import (
     ToolResult,
     WireRequest,
 )
+from google_interactions.dialect_kit import holds_reference
 from google_interactions_audit import audit_body
 
 from .call_ids import LOCAL_PREFIX
@@ -108,7 +110,7 @@ def _contents(request: Request) -> list[dict[str, Any]]:
                 signature = None if slots else "skip_thought_signature_validator"
                 parts.append(_object(functionCall=call, thoughtSignature=signature))
                 slots[part.id] = len(slots)
-            else:
+            elif isinstance(part, Media) or part.text:  # Empty text is left out.
                 parts.append(_text(part) if isinstance(part, Text) else _file(part))
     return contents
 
@@ -137,6 +139,8 @@ def _response(result: ToolResult) -> object:
             else:
                 texts.append(_text(part) if part.annotations else part.text)
         value = texts if len(texts) > 1 else next(iter(texts), "")
+    if holds_reference(value):
+        value = json.dumps(value, ensure_ascii=False)
     return _object(
         id=_sent(result.call_id),
         name=result.name,

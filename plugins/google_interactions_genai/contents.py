@@ -7,11 +7,14 @@ from typing import Any
 from google_interactions import CapabilityError, Media, Request, Text, ToolCall, ToolResult
 
 from .call_ids import LOCAL_PREFIX
+from .mending import PLACEHOLDER_SIGNATURE, mend
 
-_FOREIGN_SIGNATURE = "skip_thought_signature_validator"  # For a call that Gemini did not make.
+
+def new_contents(request: Request) -> list[dict[str, Any]]:
+    return mend(list(_contents(request)))
 
 
-def new_contents(request: Request) -> Iterator[dict[str, Any]]:
+def _contents(request: Request) -> Iterator[dict[str, Any]]:
     calls = list(request.continuation.pending if request.continuation else ())
     for role, messages in groupby(request.messages, lambda message: message.role):
         if role == "user":
@@ -27,7 +30,7 @@ def new_contents(request: Request) -> Iterator[dict[str, Any]]:
             calls = [part for part in parts if isinstance(part, ToolCall)]
             encoded = list(map(_part, parts))
             if calls:
-                encoded[parts.index(calls[0])]["thoughtSignature"] = _FOREIGN_SIGNATURE
+                encoded[parts.index(calls[0])]["thoughtSignature"] = PLACEHOLDER_SIGNATURE
             yield {"role": "model", "parts": encoded}
 
 

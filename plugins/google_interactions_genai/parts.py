@@ -1,9 +1,14 @@
 """What one checked part shows to a person."""
 
+from copy import deepcopy
 from typing import Any
 
-from google_interactions import Media
+from google_interactions import Media, ProtocolError, ToolCall
 from google_interactions.dialect_kit import expect, expect_base64, optional
+
+from .call_ids import new_local_id
+
+_PREFIX = "default_api:"
 
 
 def answer_text(part: dict[str, Any]) -> str:
@@ -21,3 +26,17 @@ def answer_media(part: dict[str, Any]) -> Media | None:
     if inline is None:
         return Media(kind, mime_type, uri=expect(part["fileData"].get("fileUri"), str, "A fileUri"))
     return Media(kind, mime_type, expect_base64(inline.get("data"), "Media data"))
+
+
+def read_call(call: dict[str, Any]) -> ToolCall:
+    if call.get("partialArgs") or call.get("willContinue"):
+        raise ProtocolError("A call's arguments came in pieces, which this dialect cannot join")
+    name = expect(call.get("name"), str, "A call's name")
+    if not name:
+        raise ProtocolError("A call's name is empty")
+    return ToolCall(
+        optional(call, "id", str) or new_local_id(),
+        name.removeprefix(_PREFIX),
+        deepcopy(optional(call, "args", dict) or {}),
+        _PREFIX if name.startswith(_PREFIX) else "",
+    )

@@ -1,19 +1,15 @@
 """What checked contents say, in neutral records."""
 
 from collections.abc import Sequence
-from copy import deepcopy
 from typing import Any
 
-from google_interactions import InteractionsError, Message, ProtocolError, ToolCall
-from google_interactions.dialect_kit import Content, Outcome, expect, optional
+from google_interactions import InteractionsError, ProtocolError
+from google_interactions.dialect_kit import Content, Outcome
 
-from .call_ids import new_local_id
 from .citations import read_citations
 from .hosted import TOOL_PARTS, read_hosted
-from .parts import answer_media, answer_text
-
-_PREFIX = "default_api:"
-_MARKS = ("thought", "text")  # With no text, these alone do not make a part.
+from .mending import is_blank
+from .parts import answer_media, answer_text, read_call
 
 
 def read(outcomes: Sequence[Outcome]) -> Content:
@@ -24,7 +20,7 @@ def read(outcomes: Sequence[Outcome]) -> Content:
     calls = [part["functionCall"] for part in parts if part.get("functionCall") is not None]
     # A cut call can look whole, and others may have been meant to go with it.
     cut_short = outcomes[-1].status == "incomplete"
-    kept = [p for p in parts if not _is_blank(p) and not (cut_short and "functionCall" in p)]
+    kept = [p for p in parts if not is_blank(p) and not (cut_short and "functionCall" in p)]
     content = Content(
         steps=[fields | {"parts": parts}] if parts else [],
         replay=[fields | {"parts": kept}] if kept else [],  # The service refuses an empty content.
@@ -37,27 +33,13 @@ def read(outcomes: Sequence[Outcome]) -> Content:
         content.media = [media for media in map(answer_media, parts) if media]
         content.hosted = read_hosted(parts, metadata)
         content.citations = read_citations(content.text, responses, metadata)
-        content.tool_calls = [] if cut_short else list(map(_tool_call, calls))
+        content.tool_calls = [] if cut_short else list(map(read_call, calls))
         if len({call.id for call in content.tool_calls}) < len(content.tool_calls):
             raise ProtocolError("Two function calls in the reply share an id")
     except InteractionsError as error:
         error.partial_text = "".join(map(answer_text, responses[-1]))  # The core has the others'.
         raise
     return content
-
-
-def transcript(steps: Sequence[dict[str, Any]]) -> list[Message]:
-    messages = []
-    for step in steps:
-        shown = [each for p in step["parts"] if (each := answer_text(p) or answer_media(p))]
-        if shown:
-            said = shown[0] if len(shown) == 1 else shown
-            messages.append(Message("assistant" if step["role"] == "model" else "user", said))
-    return messages
-
-
-def _is_blank(part: dict[str, Any]) -> bool:
-    return not part.get("text") and all(key in _MARKS for key in part)
 
 
 def _last_text(parts: list[dict[str, Any]]) -> str:
@@ -68,17 +50,3 @@ def _last_text(parts: list[dict[str, Any]]) -> str:
         elif texts and not TOOL_PARTS.isdisjoint(part):
             break
     return "".join(reversed(texts))
-
-
-def _tool_call(call: dict[str, Any]) -> ToolCall:
-    if call.get("partialArgs") or call.get("willContinue"):
-        raise ProtocolError("A call's arguments came in pieces, which this dialect cannot join")
-    name = expect(call.get("name"), str, "A call's name")
-    if not name:
-        raise ProtocolError("A call's name is empty")
-    return ToolCall(
-        optional(call, "id", str) or new_local_id(),
-        name.removeprefix(_PREFIX),
-        deepcopy(optional(call, "args", dict) or {}),
-        _PREFIX if name.startswith(_PREFIX) else "",
-    )

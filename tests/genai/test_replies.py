@@ -175,10 +175,17 @@ def test_a_reply_without_a_finish_is_not_taken_for_whole(gemini, model, stream):
     assert caught.value.partial_text == "Half"
 
 
-def test_text_after_the_finish_raises(gemini, model):
+def test_text_after_a_finish_is_kept(gemini, model):
+    gemini.script(events(last("a"), last("b", finishReason="MAX_TOKENS")))
+    reply = model.generate("Hi", stream=True)
+    assert (reply.text, reply.status) == ("ab", "incomplete")
+
+
+def test_text_after_a_finish_needs_a_finish_of_its_own(gemini, model):
     gemini.script(events(last("a"), chunk("b")))
-    with pytest.raises(gi.ProtocolError, match="after its finishReason"):
+    with pytest.raises(gi.TransportError, match="before its closing event") as caught:
         model.generate("Hi", stream=True)
+    assert caught.value.partial_text == "ab"
 
 
 def test_a_bare_error_ends_a_stream(gemini, model):

@@ -24,6 +24,7 @@ CORE = """
 DIALECT_KIT = """
     Assembler Content Dialect Encoded Outcome decode_json encode_json expect expect_base64
     expect_count locate_citations merge_json optional service_error skim_json
+    SurrogateJoiner holds_reference
 """
 
 

@@ -25,6 +25,11 @@ class StepAssembler:
         self._open: dict[int, Draft] = {}
         self._interaction: dict[str, Any] = {}
         self._usage: dict[str, Any] | None = None
+        self._checkpoint: str | None = None  # The last token, until more output follows it.
+
+    @property
+    def usage(self) -> dict[str, Any] | None:
+        return self._usage
 
     @property
     def text(self) -> str:
@@ -34,7 +39,7 @@ class StepAssembler:
         # Nearly every event only adds text to an open block, and has no other field to check.
         try:
             index, delta = event["index"], event["delta"]
-            pieces, text = self._open[index].text, delta["text"]
+            draft, text = self._open[index], delta["text"]
             if (
                 len(event) == 3
                 and len(delta) == 2
@@ -42,11 +47,13 @@ class StepAssembler:
                 and delta["type"] == "text"
                 and type(index) is int
                 and type(text) is str
-                and text
-                and pieces is not None
+                and draft.text is not None
             ):
-                pieces.append(text)
-                return (TextDelta(text),)
+                self._checkpoint = None
+                if draft.surrogates.held or not text.isascii():
+                    text = draft.surrogates.join(text)
+                draft.text.append(text)
+                return (TextDelta(text),) if text else ()
         except (KeyError, TypeError):
             pass
         return self._feed_any(event)
@@ -62,6 +69,19 @@ class StepAssembler:
             listed = decoder.check_steps(listed, status)
             steps = reconcile(steps, listed, cut_short=status == "incomplete") if steps else listed
         return decoder.outcome(self._interaction, steps, self._usage)
+
+    def checkpoint(self) -> Outcome | None:
+        # A follow-up starts new steps, so it can add to text but cannot finish a tool's step.
+        resumable = all(
+            draft.kind in ("model_output", "thought") and not draft.surrogates.held
+            for draft in self._open.values()
+        )
+        if self.finished or not self._checkpoint or not resumable:
+            return None
+        steps = [draft.finish(cut_short=False) for _, draft in sorted(self._drafts.items())]
+        state = {"status": "requires_continuation", "continuation_token": self._checkpoint}
+        steps = decoder.check_steps(steps, "requires_continuation")
+        return decoder.outcome(self._interaction | state, steps, self._usage)
 
     def _feed_any(self, value: Any) -> Deltas:
         decoder.raise_for_error(value)
@@ -82,12 +102,16 @@ class StepAssembler:
             created = optional(event, "interaction", dict) or {}
             self._note_usage(created)
             self._interaction = {key: created.get(key) for key in ("model", "service_tier")}
-        elif kind == "interaction.completed":
+        elif kind == "interaction.status_update":
+            self._checkpoint = optional(event, "continuation_token", str) or self._checkpoint
+        else:
             self._complete(expect(event.get("interaction"), dict, "The closing interaction"))
         return ()
 
     def _feed_step(self, kind: str, event: dict[str, Any]) -> Deltas:
         index = expect_count(event.get("index"), "A step's index")
+        if kind != "step.stop":
+            self._checkpoint = None
         if kind == "step.start":
             if index in self._drafts:
                 raise ProtocolError(f"Step {index} was started twice")
@@ -98,8 +122,7 @@ class StepAssembler:
         if kind == "step.delta":
             return self._open[index].add(expect(event.get("delta"), dict, "A delta"))
         decoder.check_usage(event.get("step_usage"))
-        del self._open[index]
-        return ()
+        return self._open.pop(index).stop()
 
     def _note_usage(self, owner: dict[str, Any]) -> None:
         metadata = optional(owner, "metadata", dict) or {}

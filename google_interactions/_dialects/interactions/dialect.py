@@ -1,14 +1,16 @@
 """The dialect itself, registered through the same hook as any other."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from ..._plugins.hooks import hookimpl
+from ..._records.calls import ToolCall, ToolResult
+from ..._records.media import Media
 from ..._records.messages import Message
 from ..._records.request import Request
 from ..._records.wire import WireRequest
 from ..base import Assembler, Content, Dialect, Outcome
-from . import assembler, decoder, encoder, reader
+from . import assembler, decoder, encoder, history, mending, reader
 
 
 class Interactions(Dialect):
@@ -28,7 +30,21 @@ class Interactions(Dialect):
         return reader.read(steps, cut_short=outcomes[-1].status == "incomplete")
 
     def transcript(self, steps: Sequence[dict[str, Any]]) -> list[Message]:
-        return reader.transcript(steps)
+        return history.transcript(steps)
+
+    def tool_parts(self, step: dict[str, Any]) -> list[ToolCall | ToolResult]:
+        return history.tool_parts(step)
+
+    def mend(self, steps: list[dict[str, Any]]) -> list[dict[str, Any]]:
+        return mending.mend(steps)
+
+    def unsign(self, steps: list[dict[str, Any]]) -> list[dict[str, Any]]:
+        return mending.unsign(steps)
+
+    def replace_media(
+        self, steps: list[dict[str, Any]], change: Callable[[Media], Media | str]
+    ) -> list[dict[str, Any]]:
+        return history.replace_media(steps, change)
 
 
 @hookimpl

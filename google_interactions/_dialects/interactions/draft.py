@@ -9,6 +9,7 @@ from ..._json import decode_json
 from ..._records.media import MEDIA_KINDS
 from ..._records.reply import TextDelta, ThoughtDelta
 from ..shapes import expect, expect_base64, optional
+from ..surrogates import SurrogateJoiner
 from .decoder import check_block, check_step
 
 Deltas = Sequence[TextDelta | ThoughtDelta]
@@ -28,6 +29,7 @@ class Draft:
         self.kind: str = self.step["type"]
         self.text: list[str] | None = None
         """The pieces of the last block while that is text. Joining them late keeps it linear."""
+        self.surrogates = SurrogateJoiner()
         self._audio: list[bytes] = []
         self._arguments: list[str] = []
 
@@ -59,18 +61,30 @@ class Draft:
             return ()
         if kind == "thought_summary":
             if (content := fields.pop("content", None)) is not None:
-                _list(self.step, "summary").append(check_block(content))
-                shown = [ThoughtDelta(text) for text in _texts([content])]
+                shown = self._add_summary(check_block(content))
         elif kind == "thought_signature":
             optional(fields, "signature", str)
         elif kind == "arguments_delta":
-            self._arguments.append(optional(fields, "arguments", str) or "")
+            self._arguments.append(self.surrogates.join(optional(fields, "arguments", str) or ""))
             fields.pop("arguments", None)
         else:
             self._annotate(kind.partition("_")[0], optional(fields, "annotations", list) or [])
             fields.pop("annotations", None)
         self._overlay(fields)
         return shown
+
+    def stop(self) -> Deltas:
+        """End the step, and return half a character whose other half never came."""
+        if not (half := self.surrogates.flush()):
+            return ()
+        if self.kind == "function_call":
+            self._arguments.append(half)
+            return ()
+        if self.kind == "thought":
+            _list(self.step, "summary").append({"type": "text", "text": half})
+            return (ThoughtDelta(half),)
+        self._open_text().append(half)
+        return (TextDelta(half),)
 
     def written(self) -> str:
         """Return this step's answer text so far."""
@@ -96,18 +110,28 @@ class Draft:
         self.step.update(fields)
 
     def _add_text(self, fields: dict[str, Any]) -> Deltas:
-        text = expect(fields.pop("text", None), str, "A text delta's text")
-        content = _list(self.step, "content")
+        text = self.surrogates.join(expect(fields.pop("text", None), str, "A text delta's text"))
+        self._open_text().append(text)
+        self._annotate("text", optional(fields, "annotations", list) or [])
+        fields.pop("annotations", None)
+        self.step["content"][-1].update(fields)
+        return (TextDelta(text),) if text else ()
+
+    def _open_text(self) -> list[str]:
+        """Return the pieces of the last block, which is added first if it is not text."""
         if self.text is None:
             self._close_block()
+            content = _list(self.step, "content")
             if not content or content[-1]["type"] != "text":
                 content.append({"type": "text", "text": ""})
             self.text = [content[-1]["text"]]
-        self.text.append(text)
-        self._annotate("text", optional(fields, "annotations", list) or [])
-        fields.pop("annotations", None)
-        content[-1].update(fields)
-        return (TextDelta(text),) if text else ()
+        return self.text
+
+    def _add_summary(self, block: dict[str, Any]) -> Deltas:
+        if block["type"] == "text":
+            block["text"] = self.surrogates.join(block["text"])
+        _list(self.step, "summary").append(block)
+        return [ThoughtDelta(text) for text in _texts([block])]
 
     def _add_media(self, block: dict[str, Any]) -> None:
         content = _list(self.step, "content")

@@ -13,6 +13,7 @@ from ..._records.request import Request
 from ..._records.text import Text
 from ..._records.tools import Function, HostedTool
 from ..._records.wire import WireRequest
+from .mending import PLACEHOLDER_SIGNATURE, mend
 
 _CONTENT_FIELDS = ("model", "input", "system_instruction", "continuation_token")
 _BODY_SETTINGS = ("service_tier", "safety_settings", "labels")
@@ -21,12 +22,11 @@ _OUR_CONFIG = (
     *("thinking_level", "thinking_summaries", "max_output_tokens", "stop_sequences"),
     *("seed", "temperature", "top_p", "tool_choice"),
 )
-# Base64 of "skip_thought_signature_validator", accepted for a call that Gemini did not make.
-_FOREIGN_SIGNATURE = "c2tpcF90aG91Z2h0X3NpZ25hdHVyZV92YWxpZGF0b3I="
 
 
 def encode(request: Request, base_url: str) -> WireRequest:
-    steps = tuple([encode_json(step) for message in request.messages for step in _steps(message)])
+    new_steps = mend([step for message in request.messages for step in _steps(message)])
+    steps = tuple(map(encode_json, new_steps))
     body: dict[str, Any] = {
         "model": request.model,
         "input": [*request.history, *map(Encoded, steps)],
@@ -91,7 +91,7 @@ def _part(part: Text | Media | ToolCall | ToolResult) -> dict[str, Any]:
             "id": part.id,
             "name": part.prefix + part.name,
             "arguments": part.arguments,
-            "signature": _FOREIGN_SIGNATURE,
+            "signature": PLACEHOLDER_SIGNATURE,  # Gemini did not make this call.
         }
     return {
         "type": "function_result",

@@ -1,6 +1,5 @@
 """What checked steps say, in neutral records."""
 
-from collections.abc import Sequence
 from copy import deepcopy
 from typing import Any
 
@@ -8,7 +7,6 @@ from ..._errors import ProtocolError
 from ..._records.calls import ToolCall
 from ..._records.citations import Citation, locate_citations
 from ..._records.media import MEDIA_KINDS, Media
-from ..._records.messages import Message, Role
 from ..._records.tools import HostedUse
 from ..base import Content
 from ..shapes import expect_base64, optional
@@ -31,7 +29,7 @@ def read(steps: list[dict[str, Any]], *, cut_short: bool) -> Content:
                     texts.append(block["text"])
                     length += len(block["text"])
                 elif block["type"] in MEDIA_KINDS:
-                    content.media.append(_media(block))
+                    content.media.append(read_media(block))
         elif step["type"] == "thought":
             summary = step.get("summary") or ()
             content.thoughts += [block["text"] for block in summary if block["type"] == "text"]
@@ -59,7 +57,7 @@ def _read_tools(content: Content, steps: list[dict[str, Any]], cut_short: bool) 
     elif len({call["id"] for call in waiting}) < len(waiting):
         raise ProtocolError("Two function calls in the reply share an id")
     else:
-        content.tool_calls = [_tool_call(call) for call in waiting]
+        content.tool_calls = [read_call(call) for call in waiting]
 
 
 def _pair(steps: list[dict[str, Any]]) -> list[list[dict[str, Any]]]:
@@ -81,7 +79,7 @@ def _pair(steps: list[dict[str, Any]]) -> list[list[dict[str, Any]]]:
     return pairs
 
 
-def _tool_call(step: dict[str, Any]) -> ToolCall:
+def read_call(step: dict[str, Any]) -> ToolCall:
     prefix = _PREFIX if step["name"].startswith(_PREFIX) else ""
     arguments = deepcopy(step.get("arguments") or {})
     return ToolCall(step["id"], step["name"].removeprefix(prefix), arguments, prefix)
@@ -120,29 +118,7 @@ def _first_string(owner: dict[str, Any], *keys: str) -> str | None:
     return None
 
 
-def _media(block: dict[str, Any]) -> Media:
+def read_media(block: dict[str, Any]) -> Media:
     if block.get("data") is None:
         return Media(block["type"], block.get("mime_type"), uri=block["uri"])
     return Media(block["type"], block.get("mime_type"), expect_base64(block["data"], "Media data"))
-
-
-def transcript(steps: Sequence[dict[str, Any]]) -> list[Message]:
-    said: list[tuple[Role, list[dict[str, Any]]]] = []
-    for step in steps:
-        if step["type"] == "model_output" and said and said[-1][0] == "assistant":
-            said[-1][1].extend(step.get("content") or ())
-        elif step["type"] in ("user_input", "model_output"):
-            role: Role = "user" if step["type"] == "user_input" else "assistant"
-            said.append((role, list(step.get("content") or ())))
-        elif step["type"] == "function_result":
-            said.append(("tool", []))  # It only ends the reply before it.
-    messages = []
-    for role, blocks in said:
-        parts = [
-            block["text"] if block["type"] == "text" else _media(block)
-            for block in blocks
-            if block["type"] in ("text", *MEDIA_KINDS)
-        ]
-        if any(parts):
-            messages.append(Message(role, parts[0] if len(parts) == 1 else parts))
-    return messages
