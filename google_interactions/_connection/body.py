@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterator
-from typing import IO
+from typing import IO, TypeAlias
 
 from .._errors import RequestError
 
@@ -42,3 +42,11 @@ class FileBody:
             raise RequestError(f"The body's file could not be read: {error}") from None
         if left:  # The server would wait for the rest until the deadline.
             raise RequestError("The body's file became shorter while it was being sent")
+
+
+Body: TypeAlias = bytes | FileBody | None
+
+
+def prepare_body(body: bytes | IO[bytes] | None) -> Body:
+    """Return the body in a form that `requests` sends with a length, or None if it is empty."""
+    return (body if body is None or isinstance(body, bytes) else FileBody(body)) or None

@@ -1,20 +1,21 @@
-"""Posts bytes through a `requests` session: ours, or the caller's."""
+"""Sends requests through a `requests` session, and turns the network's errors into ours."""
 
 import os
 import sys
 from collections.abc import Mapping
-from typing import IO, Any
+from typing import IO
 
 import requests
-from requests.structures import CaseInsensitiveDict
-from urllib3 import Timeout
 
 from .._errors import RequestError, TransportError
-from .body import FileBody
+from .body import Body, prepare_body
 from .deadline import Deadline
-from .response import NETWORK_ERRORS, Response, explain
-from .session import WatchedSession
-from .sockets import CONNECT_SECONDS, Watch, current_watch
+from .emulation import emulator_url, redirect
+from .failures import NETWORK_ERRORS, explain, failed_before_sending
+from .internals import follow_gevent
+from .response import Response
+from .session import OwnSession, send_through
+from .watch import Watch, current_watch
 
 
 class Connection:
@@ -23,8 +24,8 @@ class Connection:
     def __init__(self, session: requests.Session | None) -> None:
         self._given = session
         # A parent's stays here unused, since closing it takes locks that a fork may have frozen.
-        self._sessions: dict[int, requests.Session] = {}
-        self._routes: dict[str, tuple[str | None, dict[str, Any]]] = {}
+        self._sessions: dict[int, OwnSession] = {}
+        self._emulator_when_built = emulator_url()
 
     def send(
         self,
@@ -36,23 +37,25 @@ class Connection:
         max_bytes: int,
     ) -> Response:
         """Send a request and wait for its response's headers. A file goes from its position."""
-        content = (body if body is None or isinstance(body, bytes) else FileBody(body)) or None
+        try:
+            deadline.remaining()
+        except TransportError as error:
+            error.unsent = True
+            raise
         watch = Watch(deadline)
         token, callers = current_watch.set(watch), sys.exception()
         try:
-            left = deadline.remaining()
-            if self._given is None:
-                return Response(self._send(method, url, content, headers, left), watch, max_bytes)
-            watch.sent = True
-            return Response(
-                _request(self._given, method, url, content, headers, left), watch, max_bytes
-            )
-        except RequestError:
+            response = self._send(method, url, prepare_body(body), headers, watch)
+            return Response(response, watch, max_bytes)
+        except RequestError:  # The body's file is at fault.
             raise
         except (*NETWORK_ERRORS, TransportError) as error:
             failure = explain(error, deadline, callers)
             if isinstance(failure, TransportError):
-                failure.unsent = not watch.sent
+                unknown = watch.sent is None
+                failure.unsent = (
+                    failed_before_sending(error, callers) if unknown else not watch.sent
+                )
         finally:
             current_watch.reset(token)
         raise failure  # Out here, it is not chained to an exception that holds the key.
@@ -62,60 +65,14 @@ class Connection:
             session.close()
 
     def _send(
-        self, method: str, url: str, body: Any, headers: Mapping[str, str], left: float
+        self, method: str, url: str, body: Body, headers: Mapping[str, str], watch: Watch
     ) -> requests.Response:
+        follow_gevent()
+        if (emulator := emulator_url()) and emulator != self._emulator_when_built:
+            # A caller's session is left out too, since it would fetch a real token.
+            url, headers = redirect(url, headers, emulator)
+        elif self._given is not None:
+            return send_through(self._given, method, url, body, headers, watch)
         pid = os.getpid()
-        session = self._sessions.get(pid) or self._sessions.setdefault(pid, WatchedSession())
-        if url not in self._routes:
-            self._routes[url] = _route(session, url)
-        # Prepared by hand, which leaves out .netrc and cookies, and most of a short call's cost.
-        request = requests.PreparedRequest()
-        request.url, settings = self._routes[url]
-        request.method, request.body = method, body
-        request.headers = CaseInsensitiveDict(headers)
-        request.prepare_content_length(body)
-        timeout = Timeout(connect=min(left, CONNECT_SECONDS), read=left)  # For a SOCKS proxy.
-        return session.send(request, timeout=timeout, allow_redirects=False, **settings)
-
-
-def _request(
-    session: requests.Session,
-    method: str,
-    url: str,
-    body: Any,
-    headers: Mapping[str, str],
-    left: float,
-) -> requests.Response:
-    """Use `request`, not `send`: that is where google-auth adds its credentials."""
-    hooks: Any = session.hooks.get("response") or ()
-    try:
-        return session.request(
-            method,
-            url,
-            data=body,
-            headers=dict(headers),
-            stream=True,
-            timeout=(min(left, CONNECT_SECONDS), left),
-            allow_redirects=False,
-            hooks={"response": [_drop_redirect, *([hooks] if callable(hooks) else hooks)]},
-        )
-    except requests.HTTPError as error:  # From a hook that calls raise_for_status.
-        if error.response is None:
-            raise
-        return error.response
-
-
-def _route(session: requests.Session, url: str) -> tuple[str | None, dict[str, Any]]:
-    """Read the proxy and certificate variables for an address."""
-    request = requests.PreparedRequest()
-    request.prepare_url(url, None)
-    settings = dict(session.merge_environment_settings(url, {}, True, None, None))
-    if settings["verify"] is True:
-        settings["verify"] = os.environ.get("SSL_CERT_FILE") or True
-    return request.url, settings
-
-
-def _drop_redirect(response: requests.Response, **_: object) -> None:
-    if response.is_redirect:  # requests would read all its body, and parse its address.
-        response.close()
-        del response.headers["location"]
+        session = self._sessions.get(pid) or self._sessions.setdefault(pid, OwnSession())
+        return session.send_watched(method, url, body, headers, watch)

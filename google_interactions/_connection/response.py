@@ -1,22 +1,18 @@
 """A response whose body is still to be read, within the limits on time and size."""
 
-import io
-import re
-import ssl
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
-from http.client import HTTPException
 
 import requests
 import urllib3
 
-from .._errors import DeadlineError, InteractionsError, ProtocolError, TransportError
+from .._errors import ProtocolError, TransportError
 from .credential import Secret, hide
 from .deadline import Deadline
-from .sockets import Watch
-
-NETWORK_ERRORS = (OSError, urllib3.exceptions.HTTPError, HTTPException, ValueError)
+from .failures import NETWORK_ERRORS, explain
+from .internals import chunk_reader, is_watched
+from .watch import Watch
 
 _READ_SIZE = 1 << 16
 _ERROR_BODY_BYTES = 1 << 20
@@ -39,21 +35,14 @@ class Response:
 
     def chunks(self) -> Iterator[bytes]:
         """Yield the body, decompressed, as it arrives."""
-        raw, deadline, left = self._response.raw, self._watch.deadline, self._max_bytes
-        ours = self._watch.response
-        if not ours and raw.closed:  # A hook on the caller's session has read it all.
-            raw = urllib3.HTTPResponse(io.BytesIO(self._response.content), preload_content=False)
-        # A trip through urllib3 for each event is dear, and plain chunks need it only at their end.
-        plain = ours if ours and ours.chunked and "content-encoding" not in self.headers else None
+        read, left = self._reader(), self._max_bytes
         while True:
-            seconds, callers = (self._closing or deadline).remaining(), sys.exception()
+            (self._closing or self._watch.deadline).remaining()
+            callers = sys.exception()
             try:
-                if not ours and (sock := getattr(raw.connection, "sock", None)):
-                    sock.settimeout(seconds)  # The most that we can do for a caller's session.
-                # Unlike iter_content, read1 never waits for more and never inflates without bound.
-                chunk = (plain and plain.read1(_READ_SIZE)) or raw.read1(_READ_SIZE, True)
+                chunk = read()
             except NETWORK_ERRORS as error:
-                failure = explain(error, deadline, callers)
+                failure = explain(error, self._watch.deadline, callers)
                 break
             if not chunk:
                 return
@@ -90,34 +79,24 @@ class Response:
     def close(self) -> None:
         self._response.close()
 
+    def _reader(self) -> Callable[[], bytes]:
+        """Return a function that returns the next bytes of the body, and none at its end."""
+        raw = self._response.raw
+        if not isinstance(raw, urllib3.HTTPResponse) or raw.closed:
+            # It is a recorder's stand-in, or a hook on the caller's session has read it all.
+            pieces = filter(None, self._response.iter_content(_READ_SIZE))
+            return lambda: next(pieces, b"")
+        watched, read_chunks = is_watched(raw), chunk_reader(raw)
+
+        def read() -> bytes:
+            if read_chunks and (chunks := read_chunks(_READ_SIZE)):
+                return chunks
+            if not watched and (sock := getattr(raw.connection, "sock", None)):
+                sock.settimeout((self._closing or self._watch.deadline).remaining())
+            # Unlike iter_content, read1 never waits for more and never inflates without bound.
+            return raw.read1(_READ_SIZE, decode_content=True)
+
+        return read
+
     def _too_large(self) -> ProtocolError:
         return ProtocolError(f"The reply is over max_response_bytes ({self._max_bytes:,})")
-
-
-def explain(
-    error: BaseException, deadline: Deadline, callers: BaseException | None
-) -> InteractionsError:
-    """Return our error for a network library's, which holds the request and so the key.
-
-    `callers` is what the caller was handling at the time. It is in the chain, but is no cause.
-    """
-    try:
-        deadline.remaining()
-    except TransportError as over:
-        return type(over)(*over.args)
-    if isinstance(error, urllib3.exceptions.DecodeError):
-        return ProtocolError("The reply's compression is damaged")
-    cause = error
-    while (inner := cause.__cause__ or cause.__context__) and isinstance(inner, NETWORK_ERRORS):
-        if inner is callers:
-            break
-        if type(inner) is urllib3.exceptions.ConnectTimeoutError:
-            return DeadlineError("Timed out while connecting", retryable=True)
-        cause = inner
-    # A bad certificate, address or setting will be just as bad the next time.
-    lasting = isinstance(cause, ssl.SSLCertVerificationError) or isinstance(error, ValueError)
-    refused = re.match(r"Tunnel connection failed: 4(?!08|29)", str(cause))
-    passing = not (lasting or refused or type(error) is OSError)
-    return TransportError(
-        f"The connection failed: {type(cause).__name__}: {cause}", retryable=passing
-    )

@@ -1,56 +1,99 @@
-"""Our own `requests` session, on the watched sockets."""
+"""The two ways to send a request: through a session of our own, or through the caller's."""
 
-from collections.abc import Iterator
+import os
+from collections.abc import Iterator, Mapping
 from typing import Any
+from urllib.parse import urlsplit
 
 import requests
 from requests.adapters import HTTPAdapter
-from urllib3.connection import HTTPConnection, HTTPSConnection
+from requests.structures import CaseInsensitiveDict
 
-from .sockets import WatchedHTTP, WatchedHTTPS
+from .body import Body
+from .internals import watch_session
+from .watch import Watch
 
 _POOL_SIZE = 128  # More threads than this still work, but do not all keep their connections.
-_WATCHED: dict[type, type] = {HTTPConnection: WatchedHTTP, HTTPSConnection: WatchedHTTPS}
 
 
-class _Adapter(HTTPAdapter):
-    """Finds each address's pool once: a client's proxies and certificates never change."""
+class OwnSession(requests.Session):
+    """Sends no cookies or `.netrc` credentials, and reads the proxy variables once for a host."""
 
-    def __init__(self) -> None:
-        super().__init__(pool_maxsize=_POOL_SIZE)
-        self._routes: dict[str, tuple[Any, str]] = {}
-
-    def get_connection_with_tls_context(
-        self, request: Any, verify: Any, proxies: Any = None, cert: Any = None
-    ) -> Any:
-        route = self._routes.get(request.url)
-        if route is None:
-            pool: Any = super().get_connection_with_tls_context(request, verify, proxies, cert)
-            pool.ConnectionCls = _WATCHED.get(pool.ConnectionCls, pool.ConnectionCls)
-            super().cert_verify(pool, request.url, verify, cert)
-            route = self._routes[request.url] = pool, super().request_url(request, proxies)
-        return route[0]
-
-    def cert_verify(self, conn: Any, url: str, verify: Any, cert: Any) -> None:
-        pass
-
-    def request_url(self, request: Any, proxies: Any) -> Any:
-        route = self._routes.get(request.url)
-        return route[1] if route else super().request_url(request, proxies)
-
-    def close(self) -> None:
-        routes, self._routes = self._routes, {}
-        super().close()
-        for pool, _ in routes.values():
-            pool.close()
-
-
-class WatchedSession(requests.Session):
     def __init__(self) -> None:
         super().__init__()
-        adapter = _Adapter()
-        self.mount("https://", adapter)
-        self.mount("http://", adapter)
+        self._adapter = HTTPAdapter(pool_maxsize=_POOL_SIZE)
+        self.mount("https://", self._adapter)
+        self.mount("http://", self._adapter)
+        watch_session(self, "https://")
+        self._settings_by_origin: dict[tuple[str, str], dict[str, Any]] = {}
+
+    def send_watched(
+        self, method: str, url: str, body: Body, headers: Mapping[str, str], watch: Watch
+    ) -> requests.Response:
+        request = requests.PreparedRequest()
+        request.prepare_url(url, None)
+        request.method, request.body = method, body  # type: ignore[assignment]
+        request.headers = CaseInsensitiveDict(headers)
+        request.prepare_content_length(request.body)
+        settings = self._settings(url)
+        return self.send(request, timeout=_timeout(watch), allow_redirects=False, **settings)
 
     def resolve_redirects(self, *args: Any, **kwargs: Any) -> Iterator[Any]:  # type: ignore[override]
         return iter(())  # Even when told not to follow one, requests would read all its body.
+
+    def close(self) -> None:
+        # urllib3 would leave a pool open for as long as any response refers to it.
+        for manager in (self._adapter.poolmanager, *self._adapter.proxy_manager.values()):
+            for key in manager.pools.keys():  # noqa: SIM118 (the container cannot be iterated)
+                if pool := manager.pools.get(key):
+                    pool.close()
+        super().close()
+
+    def _settings(self, url: str) -> dict[str, Any]:
+        """Return what the proxy and certificate variables say of an address."""
+        origin = urlsplit(url)[:2]
+        if origin not in self._settings_by_origin:
+            settings = dict(self.merge_environment_settings(url, {}, True, None, None))
+            if settings["verify"] is True:
+                settings["verify"] = os.environ.get("SSL_CERT_FILE") or True
+            self._settings_by_origin[origin] = settings
+        return self._settings_by_origin[origin]
+
+
+def send_through(
+    session: requests.Session,
+    method: str,
+    url: str,
+    body: Body,
+    headers: Mapping[str, str],
+    watch: Watch,
+) -> requests.Response:
+    """Send through a caller's session. Its `request` is where google-auth adds credentials."""
+    watch_session(session, url)
+    hooks: Any = session.hooks.get("response") or ()
+    try:
+        return session.request(
+            method,
+            url,
+            data=body,
+            headers=dict(headers),
+            stream=True,
+            timeout=_timeout(watch),
+            allow_redirects=False,
+            hooks={"response": [_drop_redirect, *([hooks] if callable(hooks) else hooks)]},
+        )
+    except requests.HTTPError as error:  # From a hook that calls raise_for_status.
+        if error.response is None:
+            raise
+        return error.response
+
+
+def _timeout(watch: Watch) -> tuple[float, float]:
+    """Return the limits for connecting and for each read, on a connection that is not watched."""
+    return watch.seconds_to_connect(), watch.deadline.remaining()
+
+
+def _drop_redirect(response: requests.Response, **_: object) -> None:
+    if response.is_redirect:  # requests would read all its body, and parse its address.
+        response.close()
+        del response.headers["location"]

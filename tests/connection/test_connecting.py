@@ -57,8 +57,9 @@ def test_many_dead_addresses_share_the_timeout(gemini, deaf, monkeypatch):
         Client(timeout=0.3).model("m").generate("Hi")
 
 
-def test_closing_ends_an_attempt_to_connect(deaf):
-    stream = Client("key", base_url=f"http://127.0.0.1:{deaf[1]}").model("m").stream("Hi")
+def test_closing_ends_an_attempt_to_connect(deaf, session):
+    client = Client("key", base_url=f"http://127.0.0.1:{deaf[1]}", session=session)
+    stream = client.model("m").stream("Hi")
     threading.Timer(0.2, stream.close).start()
     with pytest.raises(ClosedError):
         stream.reply()
@@ -66,7 +67,7 @@ def test_closing_ends_an_attempt_to_connect(deaf):
 
 @pytest.mark.parametrize("answer", [b"", b"HTTP/1.1 200 OK\r\n\r\n"], ids=["tunnel", "handshake"])
 def test_a_stall_behind_a_proxy_counts_as_connecting(monkeypatch, answer):
-    monkeypatch.setattr("google_interactions._connection.sockets.CONNECT_SECONDS", 0.2)
+    monkeypatch.setattr("google_interactions._connection.watch.CONNECT_SECONDS", 0.2)
     with behind_proxy(monkeypatch, answer) as (model, received):
         with pytest.raises(DeadlineError):
             model.generate("Hi", timeout=3)
@@ -75,6 +76,6 @@ def test_a_stall_behind_a_proxy_counts_as_connecting(monkeypatch, answer):
 
 def test_a_proxys_refusal_is_not_retried(monkeypatch):
     with behind_proxy(monkeypatch, b"HTTP/1.1 407 Log in\r\n\r\n") as (model, received):
-        with pytest.raises(TransportError, match="407"):
+        with pytest.raises(TransportError, match="407") as caught:
             model.generate("Hi")
-        assert len(received) == 1
+        assert len(received) == 1 and caught.value.unsent

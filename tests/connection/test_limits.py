@@ -9,7 +9,6 @@ import tracemalloc
 import zlib
 
 import pytest
-import requests
 
 from google_interactions import Client, DeadlineError, ProtocolError, TransportError
 from google_interactions_testing import Fail, Raw, Say, sse
@@ -36,7 +35,7 @@ def model_at(port, **options):
     ],
     ids=["silent", "headers", "silent body", "body", "chunk size", "error body"],
 )
-def test_a_slow_server_ends_in_a_deadline_error(stream, opening, drip):
+def test_a_slow_server_ends_in_a_deadline_error(stream, session, opening, drip):
     def handle(connection):
         read_request(connection)
         connection.sendall(opening)
@@ -46,10 +45,10 @@ def test_a_slow_server_ends_in_a_deadline_error(stream, opening, drip):
         connection.recv(1)
 
     with serving(handle) as port, pytest.raises(DeadlineError, match="0.3 s"):
-        model_at(port).generate("Hi", stream=stream, timeout=0.3)
+        model_at(port, session=session).generate("Hi", stream=stream, timeout=0.3)
 
 
-def test_so_does_one_that_reads_slowly():
+def test_so_does_one_that_reads_slowly(session):
     done = threading.Event()
 
     def handle(connection):
@@ -57,11 +56,10 @@ def test_so_does_one_that_reads_slowly():
             pass
 
     with serving(handle) as port, pytest.raises(DeadlineError):
-        model_at(port, timeout=1).generate("x" * 30_000_000)
+        model_at(port, session=session, timeout=1).generate("x" * 30_000_000)
     done.set()
 
 
-@pytest.mark.parametrize("session", [None, requests.Session()], ids=["ours", "the caller's"])
 def test_the_limit_spans_retries_and_the_stream(gemini, session):
     gemini.script(Fail(503, retry_after=0), Say("a " * 10_000, pace=0.05))
     with pytest.raises(DeadlineError) as caught:

@@ -1,10 +1,8 @@
 import socket
 import ssl
-from urllib.parse import urlsplit
 
 import pytest
 import requests
-import trustme
 from google.auth.transport.requests import AuthorizedSession
 from google.oauth2.credentials import Credentials
 
@@ -13,27 +11,10 @@ from google_interactions_testing import Fail, HangUp, Raw, Say, sse
 from sockets import relay, serving
 
 
-@pytest.fixture
-def tls(gemini, tmp_path, monkeypatch):
-    """The emulator behind TLS: its port, and the file of the authority that signed for it."""
-    authority, context = trustme.CA(), ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
-    authority.issue_cert("127.0.0.1").configure_cert(context)
-    authority.cert_pem.write_to_path(tmp_path / "ca.pem")
-    for name in ("REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "SSL_CERT_FILE"):
-        monkeypatch.delenv(name, raising=False)
-
-    def handle(connection):
-        with context.wrap_socket(connection, server_side=True) as secured:
-            relay(secured, urlsplit(gemini.url).port)
-
-    with serving(handle) as port:
-        monkeypatch.setenv("GOOGLE_GEMINI_BASE_URL", f"https://127.0.0.1:{port}")
-        yield port, str(tmp_path / "ca.pem")
-
-
-def test_an_unknown_authority_is_refused_without_a_retry(gemini, tls, caplog):
-    with pytest.raises(TransportError, match="CERTIFICATE_VERIFY_FAILED"):
-        Client().model("m").generate("Hi")
+def test_an_unknown_authority_is_refused_without_a_retry(gemini, tls, session, caplog):
+    with pytest.raises(TransportError, match="CERTIFICATE_VERIFY_FAILED") as caught:
+        Client(session=session).model("m").generate("Hi")
+    assert caught.value.unsent
     assert not gemini.requests and not caplog.records
 
 
@@ -56,8 +37,9 @@ def test_a_certificate_for_another_name_is_refused(tls, monkeypatch):
 
 def test_a_missing_bundle_is_named(tls, monkeypatch):
     monkeypatch.setenv("REQUESTS_CA_BUNDLE", "absent.pem")
-    with pytest.raises(TransportError, match="absent.pem"):
+    with pytest.raises(TransportError, match="absent.pem") as caught:
         Client().model("m").generate("Hi")
+    assert caught.value.unsent
 
 
 @pytest.mark.parametrize("host", ["127.0.0.1", "[::1]"])

@@ -6,7 +6,6 @@ import socket
 import tracemalloc
 
 import pytest
-import requests
 
 from google_interactions import Client, RequestError, TransportError
 from google_interactions._connection.connection import Connection
@@ -27,10 +26,10 @@ def describe(connection):
     connection.sendall(b"HTTP/1.1 200 OK\r\n\r\n%b %b" % (head[0].split()[0], digest.digest()))
 
 
-@pytest.fixture(params=[lambda: None, requests.Session], ids=["ours", "the caller's"])
-def send(request):
+@pytest.fixture
+def send(session):
     with serving(describe) as port:
-        connection, url = Connection(request.param()), f"http://127.0.0.1:{port}/a?b=c"
+        connection, url = Connection(session), f"http://127.0.0.1:{port}/a?b=c"
         yield lambda method, body: connection.send(method, url, body, {}, Deadline(60), 99).read()
 
 
@@ -72,10 +71,11 @@ def test_a_file_that_cannot_be_sent(send, body, message):
         send("PUT", body())
 
 
-def test_a_refused_connection_is_unsent():
+def test_a_refused_connection_is_unsent(session):
     with socket.socket() as bound:
         bound.bind(("127.0.0.1", 0))
-        client = Client("key", base_url=f"http://127.0.0.1:{bound.getsockname()[1]}", max_retries=0)
+        url = f"http://127.0.0.1:{bound.getsockname()[1]}"
+        client = Client("key", base_url=url, session=session, max_retries=0)
         with pytest.raises(TransportError) as caught:
             client.model("m").generate("Hi")
     assert caught.value.unsent
@@ -87,8 +87,8 @@ def test_a_deadline_that_has_passed_is_unsent(gemini, model):
     assert caught.value.unsent and not gemini.requests
 
 
-def test_a_request_that_got_no_answer_is_not_unsent(gemini, model):
+def test_a_request_that_got_no_answer_is_not_unsent(gemini, session):
     gemini.script(HangUp())
     with pytest.raises(TransportError) as caught:
-        model.generate("Hi")
+        Client(session=session, max_retries=0).model("m").generate("Hi")
     assert not caught.value.unsent

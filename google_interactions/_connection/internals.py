@@ -1,0 +1,243 @@
+"""Every use of the internals of urllib3, http.client and google-auth.
+
+They put a session's sockets under the current `Watch`. Each step first checks that it has the
+object that it expects, and otherwise leaves the request to the plain path of `requests`, where the
+deadline bounds each read but cannot interrupt one. With no current watch, as when the caller uses
+their session for something else, the classes here behave exactly as the ones that they extend.
+"""
+
+import http.client
+import io
+import math
+import re
+import socket
+import ssl
+import weakref
+from collections.abc import Callable
+from functools import cache
+from typing import TYPE_CHECKING, Any
+
+import requests
+import urllib3
+from requests.adapters import HTTPAdapter
+from urllib3.exceptions import ConnectTimeoutError, NewConnectionError
+
+from .watch import Watch, current_watch
+
+if TYPE_CHECKING:
+    _Base = Any
+else:
+    _Base = object  # The mixins extend whichever class a session turns out to use.
+
+_WRITE_SIZE = 1 << 18
+# A chunk's size. The last one, of size 0, is left to http.client.
+_CHUNK_HEAD = re.compile(rb"([1-9a-fA-F][0-9a-fA-F]{0,7})\r\n")
+
+
+def watch_session(session: requests.Session, url: str) -> None:
+    """Watch the connections that the session uses for this address, and for google-auth's token."""
+    _watch_adapter(session.get_adapter(url), fetches_token=False)
+    token_session = getattr(getattr(session, "_auth_request", None), "session", None)
+    if isinstance(token_session, requests.Session):
+        for adapter in token_session.adapters.values():
+            if adapter not in session.adapters.values():
+                _watch_adapter(adapter, fetches_token=True)
+
+
+def follow_gevent() -> None:
+    """Give urllib3 gevent's TLS class, if gevent patched `ssl` after urllib3 was imported.
+
+    `gunicorn -k gevent --preload` does that, and the class that urllib3 kept then recurses forever.
+    """
+    module: Any = urllib3.util.ssl_
+    if getattr(module, "SSLContext", None) is ssl.SSLContext.__base__:
+        module.SSLContext = ssl.SSLContext
+
+
+def is_watched(raw: object) -> bool:
+    """Whether this response's body comes from a watched socket."""
+    return isinstance(getattr(raw, "_fp", None), _Response)
+
+
+def chunk_reader(raw: Any) -> Callable[[int], bytes] | None:
+    """Return a cheaper `read1` for an uncompressed, chunked body on a watched socket.
+
+    When it returns nothing, the caller must read from `raw`, which releases the connection.
+    """
+    if type(raw) is urllib3.HTTPResponse and is_watched(raw):
+        response: Any = raw._fp
+        if response.chunked and "content-encoding" not in raw.headers:
+            return response.read1  # type: ignore[no-any-return]
+    return None
+
+
+def _watch_adapter(adapter: object, fetches_token: bool) -> None:
+    if not isinstance(adapter, HTTPAdapter) or "get_connection_with_tls_context" in vars(adapter):
+        return
+    owner: Any = weakref.ref(adapter)  # A cycle would keep a dropped session's sockets open.
+
+    def find_pool(*args: Any, **kwargs: Any) -> Any:
+        pool = type(owner()).get_connection_with_tls_context(owner(), *args, **kwargs)
+        if watch := current_watch.get():
+            watch.fetching_token = fetches_token
+            if isinstance(pool, urllib3.HTTPConnectionPool):
+                _extend(pool, _Pool)
+        return pool
+
+    vars(adapter)["get_connection_with_tls_context"] = find_pool
+
+
+def _extend(instance: object, mixin: type) -> None:
+    """Change an object's class, which keeps its settings, its sockets and its own overrides."""
+    if not isinstance(instance, mixin):
+        instance.__class__ = _subclass(mixin, instance.__class__)
+
+
+@cache
+def _subclass(mixin: type, base: type) -> type:
+    return type(base.__name__, (mixin, base), {})
+
+
+def _comes_from_urllib3(cls: type, *methods: str) -> bool:
+    modules = {getattr(getattr(cls, name, None), "__module__", None) for name in methods}
+    return modules == {"urllib3.connection"}
+
+
+def _can_watch(cls: Any) -> bool:
+    """Whether a connection class does its own HTTP in the usual way, as a recorder's does not."""
+    return (
+        _comes_from_urllib3(cls, "getresponse") and cls.response_class is http.client.HTTPResponse
+    )
+
+
+class _Pool(_Base):  # type: ignore[misc]
+    def urlopen(self, *args: Any, **kwargs: Any) -> Any:
+        if current_watch.get() and kwargs.get("headers") and not _can_watch(self.ConnectionCls):
+            # A recorder such as vcrpy saves the headers, and cannot load a subclass of str.
+            kwargs["headers"] = {
+                name: str(value) if isinstance(value, str) else value
+                for name, value in kwargs["headers"].items()
+            }
+        return super().urlopen(*args, **kwargs)
+
+    def _get_conn(self, *args: Any, **kwargs: Any) -> Any:
+        connection = super()._get_conn(*args, **kwargs)
+        watch = current_watch.get()
+        if watch and (isinstance(connection, _Connection) or _can_watch(type(connection))):
+            # A SOCKS connection, for one, has its own way to reach the host.
+            direct = _comes_from_urllib3(type(connection), "connect", "_new_conn")
+            _extend(connection, _DirectConnection if direct else _Connection)
+            if watch.sent is None and not watch.fetching_token:
+                watch.sent = False
+        return connection
+
+
+class _Connection(_Base):  # type: ignore[misc]
+    """Writes and reads under the watch."""
+
+    _connecting = False
+
+    def response_class(self, sock: socket.socket, *args: Any, **kwargs: Any) -> Any:
+        if watch := current_watch.get():
+            return _Response(_Reader(sock, watch), *args, **kwargs)  # type: ignore[arg-type]
+        return http.client.HTTPResponse(sock, *args, **kwargs)
+
+    def connect(self) -> None:
+        self._connecting = True
+        try:
+            super().connect()
+        finally:
+            self._connecting = False
+
+    def send(self, data: Any) -> None:
+        if not (watch := current_watch.get()):
+            super().send(data)
+            return
+        if self.sock is None:
+            self.connect()
+        if not (self._connecting or watch.fetching_token):  # A proxy's CONNECT is not the request.
+            watch.sent = True
+        view = memoryview(data)
+        for start in range(0, len(view), _WRITE_SIZE):
+            watch.on_socket(self.sock, self.sock.sendall, view[start : start + _WRITE_SIZE])
+
+
+class _DirectConnection(_Connection):
+    """Also connects under the watch, through any proxy's tunnel and TLS."""
+
+    def connect(self) -> None:
+        if not (watch := current_watch.get()):
+            super().connect()
+            return
+        # The final dot of a full name is for DNS, and a proxy's IPv6 address comes in brackets.
+        host = getattr(self, "_dns_host", self.host).strip("[]")
+        options = self.socket_options or ()
+        try:
+            # TLS takes a socket over, so this copy is what `cancel` can still reach.
+            with watch.connect(host, self.port, options, self.source_address) as self._opened:
+                watch.deadline.wait_on(self._opened, super().connect)
+        except TimeoutError as error:
+            raise ConnectTimeoutError(self) from error
+        except ConnectionError as error:  # urllib3 would take it for a server that answers early.
+            raise NewConnectionError(self, str(error)) from error
+        finally:
+            watch.patience = math.inf
+
+    def _new_conn(self) -> Any:
+        if not (watch := current_watch.get()):
+            return super()._new_conn()
+        seconds = watch.seconds_to_connect()
+        sock = self._opened.dup()
+        sock.settimeout(seconds)
+        return sock
+
+
+class _Reader(io.RawIOBase):
+    """Stands in for the socket that `http.client` reads a response from."""
+
+    def __init__(self, sock: socket.socket, watch: Watch) -> None:
+        self._sock, self._watch = sock, watch
+        self._file = sock.makefile("rb", buffering=0)  # Keeps the socket open while it is read.
+
+    def makefile(self, mode: str) -> io.BufferedReader:
+        return io.BufferedReader(self, 1 << 16)
+
+    def readable(self) -> bool:
+        return True
+
+    def fileno(self) -> int:
+        return self._sock.fileno()
+
+    def readinto(self, buffer: Any) -> int:
+        return self._watch.on_socket(self._sock, self._sock.recv_into, buffer)
+
+    def close(self) -> None:
+        self._file.close()
+        super().close()
+
+
+class _Response(http.client.HTTPResponse):
+    def begin(self) -> None:
+        super().begin()
+        # urllib3 would log what it could not parse, and a broken server may echo the key there.
+        self.headers.defects.clear()
+        self.headers.set_payload("")
+
+    def read1(self, n: int = -1) -> bytes:
+        """Return all the HTTP chunks that have arrived whole, rather than one at a time."""
+        if not self.chunked or self.chunk_left or self.fp is None:
+            return super().read1(n)
+        if self.chunk_left == 0:  # http.client has left the line end after a chunk unread.
+            self.fp.read(2)
+            self.chunk_left = None
+        arrived, chunks, position = self.fp.peek()[:n], [], 0
+        while head := _CHUNK_HEAD.match(arrived, position):
+            end = head.end() + int(head[1], 16)
+            if end + 2 > len(arrived):
+                break
+            chunks.append(arrived[head.end() : end])
+            position = end + 2
+        if not chunks:
+            return super().read1(n)
+        self.fp.read(position)
+        return b"".join(chunks)

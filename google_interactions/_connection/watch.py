@@ -1,0 +1,64 @@
+"""The time limits on one request's sockets, and what is known of the request's progress."""
+
+import math
+import socket
+import time
+from collections.abc import Callable, Iterable
+from contextvars import ContextVar
+from typing import Any
+
+from .deadline import Deadline, R
+
+CONNECT_SECONDS = 10.0
+_LEAST_PER_ADDRESS = 2.0  # Enough to send a lost packet again.
+
+
+class Watch:
+    """Holds each socket operation to the call's deadline.
+
+    A socket timeout alone restarts with each byte, so a server that drips would never trip it.
+    """
+
+    def __init__(self, deadline: Deadline) -> None:
+        self.deadline = deadline
+        self.patience = math.inf
+        """Seconds that one operation may take."""
+        self.sent: bool | None = None
+        """Whether any of the request has left. None if its connection is not a watched one."""
+        self.fetching_token = False
+        """Whether the traffic of the moment is a session's own request for an access token."""
+
+    def seconds_to_connect(self) -> float:
+        return min(self.deadline.remaining(), CONNECT_SECONDS)
+
+    def on_socket(self, sock: socket.socket, operation: Callable[[Any], R], argument: Any) -> R:
+        sock.settimeout(min(self.deadline.remaining(), self.patience))
+        return self.deadline.wait_on(sock, operation, argument)
+
+    def connect(
+        self, host: str, port: int, options: Iterable[Any], source: tuple[str, int] | None
+    ) -> socket.socket:
+        """Share one limit among the host's addresses. urllib3 would give each the whole of it."""
+        addresses = socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)
+        end = time.monotonic() + CONNECT_SECONDS
+        failure: OSError = TimeoutError()
+        for tried, (family, kind, protocol, _, address) in enumerate(addresses):
+            if (left := end - time.monotonic()) <= 0:
+                break
+            self.patience = max(left / (len(addresses) - tried), min(left, _LEAST_PER_ADDRESS))
+            try:
+                with socket.socket(family, kind, protocol) as sock:
+                    for option in options:
+                        sock.setsockopt(*option)
+                    if source:
+                        sock.bind(source)
+                    self.on_socket(sock, sock.connect, address)
+                    self.patience = CONNECT_SECONDS  # For a proxy's tunnel and for TLS.
+                    return sock.dup()
+            except OSError as error:
+                failure = error
+        raise failure
+
+
+current_watch: ContextVar[Watch | None] = ContextVar("current_watch", default=None)
+"""Set while a request of ours is being sent."""
