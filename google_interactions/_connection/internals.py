@@ -22,6 +22,7 @@ import urllib3
 from requests.adapters import HTTPAdapter
 from urllib3.exceptions import ConnectTimeoutError, NewConnectionError
 
+from .body import FileBody
 from .watch import Watch, current_watch
 
 if TYPE_CHECKING:
@@ -87,7 +88,7 @@ def _watch_adapter(adapter: object, fetches_token: bool) -> None:
     vars(adapter)["get_connection_with_tls_context"] = find_pool
 
 
-def _extend(instance: object, mixin: type) -> None:
+def _extend(instance: Any, mixin: type) -> None:
     """Change an object's class, which keeps its settings, its sockets and its own overrides."""
     if not isinstance(instance, mixin):
         instance.__class__ = _subclass(mixin, instance.__class__)
@@ -112,12 +113,14 @@ def _can_watch(cls: Any) -> bool:
 
 class _Pool(_Base):  # type: ignore[misc]
     def urlopen(self, *args: Any, **kwargs: Any) -> Any:
-        if current_watch.get() and kwargs.get("headers") and not _can_watch(self.ConnectionCls):
-            # A recorder such as vcrpy saves the headers, and cannot load a subclass of str.
+        if current_watch.get() and not _comes_from_urllib3(self.ConnectionCls, "request"):
+            # A recorder such as vcrpy saves the request, so it needs plain strings and bytes.
             kwargs["headers"] = {
                 name: str(value) if isinstance(value, str) else value
-                for name, value in kwargs["headers"].items()
+                for name, value in (kwargs.get("headers") or {}).items()
             }
+            if isinstance(kwargs.get("body"), FileBody):
+                kwargs["body"] = b"".join(kwargs["body"])
         return super().urlopen(*args, **kwargs)
 
     def _get_conn(self, *args: Any, **kwargs: Any) -> Any:
@@ -170,7 +173,7 @@ class _DirectConnection(_Connection):
             super().connect()
             return
         # The final dot of a full name is for DNS, and a proxy's IPv6 address comes in brackets.
-        host = getattr(self, "_dns_host", self.host).strip("[]")
+        host = str(getattr(self, "_dns_host", self.host)).strip("[]")
         options = self.socket_options or ()
         try:
             # TLS takes a socket over, so this copy is what `cancel` can still reach.

@@ -32,7 +32,7 @@ class OwnSession(requests.Session):
     ) -> requests.Response:
         request = requests.PreparedRequest()
         request.prepare_url(url, None)
-        request.method, request.body = method, body  # type: ignore[assignment]
+        request.method, request.body = method, body
         request.headers = CaseInsensitiveDict(headers)
         request.prepare_content_length(request.body)
         settings = self._settings(url)

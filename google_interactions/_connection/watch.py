@@ -33,7 +33,11 @@ class Watch:
 
     def on_socket(self, sock: socket.socket, operation: Callable[[Any], R], argument: Any) -> R:
         sock.settimeout(min(self.deadline.remaining(), self.patience))
-        return self.deadline.wait_on(sock, operation, argument)
+        try:
+            return self.deadline.wait_on(sock, operation, argument)
+        except TimeoutError:
+            self.deadline.remaining()  # No library mistakes our own error for one of its own.
+            raise
 
     def connect(
         self, host: str, port: int, options: Iterable[Any], source: tuple[str, int] | None

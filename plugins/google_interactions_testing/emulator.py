@@ -66,6 +66,7 @@ class Emulator:
         return {
             "GOOGLE_GEMINI_BASE_URL": self.url,
             "GOOGLE_API_KEY": "emulator-key",
+            "GOOGLE_INTERACTIONS_EMULATOR": self.url,  # Redirects the clients that exist already.
             "no_proxy": ",".join(filter(None, [exempt, "127.0.0.1"])),
         }
 

@@ -9,7 +9,7 @@ from .emulator import Emulator
 
 @pytest.fixture
 def gemini(monkeypatch: pytest.MonkeyPatch) -> Iterator[Emulator]:
-    """An emulator, which every `Client()` built during the test talks to."""
+    """An emulator, which every `Client()` talks to during the test, whenever it was built."""
     with Emulator() as emulator:
         for name, value in emulator.environment.items():
             monkeypatch.setenv(name, value)

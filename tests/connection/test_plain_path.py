@@ -16,8 +16,9 @@ from urllib3.connection import HTTPConnection
 from google_interactions import APIError, Client, DeadlineError, Media, TransportError
 from google_interactions._connection.connection import Connection
 from google_interactions._connection.deadline import Deadline
-from google_interactions_testing import Fail, Say
+from google_interactions_testing import Fail, Raw, Say
 from sockets import read_request, serving
+from wire import document, output
 
 
 class OddResponse(http.client.HTTPResponse):
@@ -128,11 +129,25 @@ def test_vcrpy_records_and_replays(gemini, session, stream, serializer, secure, 
     assert "!!python" not in (tmp_path / "cassette").read_text()
 
 
+def test_vcrpy_records_a_compressed_reply_and_can_leave_the_key_out(gemini, model, tmp_path):
+    gemini.script(
+        Raw(gzip.compress(document(output("a")).body), headers={"Content-Encoding": "gzip"})
+    )
+    for mode in ("once", "none"):
+        options = {"record_mode": mode, "filter_headers": ["x-goog-api-key"]}
+        with vcr.use_cassette(str(tmp_path / "c"), **options):
+            assert model.generate("Hi").text == "a"
+    assert gemini.requests[0].headers["x-goog-api-key"] not in (tmp_path / "c").read_text()
+
+
 def test_vcrpy_records_a_file(gemini, tmp_path):
     (tmp_path / "body").write_text(json.dumps({"a": 1}))
     for mode in ("once", "none"):
         options = {"record_mode": mode, "match_on": ["raw_body"]}
-        with vcr.use_cassette(str(tmp_path / "c"), **options), open(tmp_path / "body", "rb") as file:
+        with (
+            vcr.use_cassette(str(tmp_path / "c"), **options),
+            open(tmp_path / "body", "rb") as file,
+        ):
             assert Connection(None).send("POST", gemini.url, file, {}, Deadline(60), 999).read()
     assert [request.json for request in gemini.requests] == [{"a": 1}]
     assert "!!python" not in (tmp_path / "c").read_text()
