@@ -7,7 +7,7 @@ from dataclasses import KW_ONLY, dataclass, field
 from typing import Any
 
 from .._errors import RequestError
-from .json_values import as_json, map_json
+from .json_values import JSONConverter, is_lazy_text, map_json
 from .media import Media
 from .text import Text, as_content
 
@@ -28,7 +28,8 @@ class ToolResult:
     """The answer to a `ToolCall`.
 
     A string, `Text`, `Media` or a list that holds one of the last two goes as it is. Any other
-    value goes as JSON text or, with `native=True`, as a JSON object.
+    value goes as JSON text or, with `native=True`, as a JSON object. A value that has no natural
+    JSON form, such as a database model's instance, raises `RequestError`.
     """
 
     call_id: str
@@ -49,7 +50,10 @@ class ToolResult:
                 raise TypeError("is_error must be True or False")
             value, is_json = self._as_sent()
         except (TypeError, ValueError, RecursionError) as error:
-            raise RequestError(f"The result of call {self.call_id!r} is bad: {error}") from None
+            tool = f" to tool {self.name!r}" if self.name else ""
+            raise RequestError(
+                f"The result of call {self.call_id!r}{tool} cannot be sent: {error}"
+            ) from None
         vars(self).update(value=value, _is_json=is_json)
 
     def __getstate__(self) -> dict[str, Any]:
@@ -73,11 +77,16 @@ class ToolResult:
         return dataclasses.replace(self, content=content)
 
     def _as_sent(self) -> tuple[object, bool]:
-        content = self.content
+        content = str(self.content) if is_lazy_text(self.content) else self.content
         if _is_parts(content) and not self.native:
             given = content if isinstance(content, list | tuple) else [content]
             return tuple(map(as_content, given)), False
-        text = json.dumps(as_json(content), ensure_ascii=False, allow_nan=False)
+        converter = JSONConverter()
+        plain = converter.convert(content)
+        if converter.used_an_iterator:  # `dataclasses.replace` would find it exhausted.
+            vars(self).update(content=plain)
+        # A lone surrogate, as in a file's name, becomes its JSON escape.
+        text = json.dumps(plain, ensure_ascii=False).encode(errors="backslashreplace").decode()
         if self.native and not text.startswith("{"):
             raise TypeError("a native result must be a JSON object")
         return json.loads(text) if self.native else (Text(text),), True

@@ -1,7 +1,7 @@
 """What a model can be offered: functions, hosted tools and a shape for its answer."""
 
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from copy import deepcopy
 from dataclasses import KW_ONLY, dataclass, field, replace
 from functools import cached_property, partial
@@ -10,7 +10,9 @@ from typing import Any, TypeAlias, TypeVar, overload
 from .._errors import RequestError
 from .._json import Encoded, copy_json, encode_json
 from .handlers import Parameters, is_marked_for_approval, marked, parameters_of
+from .json_values import ConversionError, JSONConverter
 from .schema_check import check_value
+from .schema_subset import to_service_subset
 
 C = TypeVar("C", bound=Callable[..., object])
 
@@ -34,8 +36,11 @@ class TypeSchema:
 
     @cached_property
     def encoded(self) -> Encoded:
-        """The schema as bytes, made once however often it is sent."""
-        return Encoded(encode_json(self.json_schema))
+        """The schema as it is sent, in the keywords that the service honours. It is made once."""
+        try:
+            return Encoded(encode_json(to_service_subset(self.json_schema)))
+        except (TypeError, ValueError, AttributeError, RecursionError) as error:
+            raise RequestError(f"A JSON Schema is malformed: {error}") from None
 
 
 @dataclass(frozen=True)
@@ -139,7 +144,11 @@ def _without(schema: TypeSchema, names: frozenset[str]) -> TypeSchema:
 
 def _call(name: str, handler: Callable[..., object], arguments: dict[str, Any]) -> object:
     try:
-        return handler(**arguments)
+        value = handler(**arguments)
+        # A generator's body is part of the call, and may raise `ToolError` like any other.
+        return JSONConverter().convert(value) if isinstance(value, Iterator) else value
+    except ConversionError as error:
+        raise RequestError(f"Tool {name!r} returned what cannot be sent: {error}") from None
     except TypeError as error:
         twice = _GIVEN_TWICE.search(str(error))
         if twice is None or twice[1] not in arguments:

@@ -21,7 +21,13 @@ def read_parameters(callee: Callee) -> tuple[Strict, str]:
         raise RequestError(f"Tool {name} is async, and tools must be plain functions")
     description, described = split_docstring(callee.doc or _inherited_docstring(callee))
     members = [each for each in _members(callee, name) if each.name not in callee.keywords]
-    return Translator().object_of(members, described, name), description
+    try:
+        return Translator().object_of(members, described, name), description
+    except RequestError as error:
+        raise RequestError(
+            f"{error}. If the model should not fill in a parameter, as when a decorator supplies "
+            "it, use hide_parameters"
+        ) from None
 
 
 def _members(callee: Callee, name: str) -> Iterator[Member]:

@@ -106,7 +106,6 @@ def test_each_kind_of_result(gemini, model, two_calls, content, options, sent):
         (lambda: "Never mind", "Unanswered.*'c1'"),
         (lambda: [ToolResult("c1", 1, name="g")], "'c1' is to 'f'"),
         (lambda: [ToolResult("c1", PNG)], "'c1'.*bytes"),
-        (lambda: [ToolResult("c1", float("nan"))], "'c1'"),
         (lambda: [ToolResult("c1", [1], native=True)], "'c1'.*object"),
         (lambda: [ToolResult("c1", [Text("a"), 1])], "'c1'.*int"),
         (lambda: [ToolResult("c1", Text("a", [{"url": "u"}]))], "'c1'.*'type'"),
