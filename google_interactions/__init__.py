@@ -6,6 +6,7 @@ from ._calls.run import RunOptions
 from ._calls.saving import RESULT_SCHEMA_VERSION, dumps, loads
 from ._calls.stream import Stream
 from ._chat.chat import Chat
+from ._connection.credential import Credential
 from ._connection.deadline import Deadline
 from ._dialects.base import Dialect
 from ._errors import (
@@ -35,34 +36,40 @@ from ._errors import (
     ToolLoopError,
     TransportError,
 )
+from ._exchange.plain_request import HTTPResponse, Metered
+from ._exchange.wrapping import Answer, Send
 from ._plugins.extras import import_extra
 from ._plugins.hooks import hookimpl
 from ._prepare.options import Options
 from ._records.calls import ToolCall, ToolResult
+from ._records.charge import Charge, estimate_tokens
 from ._records.citations import Citation
 from ._records.continuation import Continuation
 from ._records.handlers import hide_parameters
 from ._records.media import Media
 from ._records.messages import ChatInput, Input, Message
 from ._records.profile import Profile
-from ._records.reply import Event, Reply, Resume, TextDelta, ThoughtDelta
+from ._records.reply import Delta, Event, Reask, Reply, Resume, TextDelta, ThoughtDelta
 from ._records.request import Request
 from ._records.text import Text
 from ._records.tools import Function, HostedTool, HostedUse, Tool, TypeSchema, needs_approval
 from ._records.usage import Usage
 from ._records.wire import IDENTITY_SCHEMA_VERSION, WireRequest
 from ._stores.store import History, MemoryStore, Store
+from ._turn.current import current_deadline
 from ._version import __version__
 
 __all__ = [
     "IDENTITY_SCHEMA_VERSION",
     "RESULT_SCHEMA_VERSION",
     "APIError",
+    "Answer",
     "AuditError",
     "AuthenticationError",
     "BlockedError",
     "BudgetError",
     "CapabilityError",
+    "Charge",
     "Chat",
     "ChatInput",
     "Citation",
@@ -71,11 +78,14 @@ __all__ = [
     "ConflictError",
     "ContextLengthError",
     "Continuation",
+    "Credential",
     "Deadline",
     "DeadlineError",
+    "Delta",
     "Dialect",
     "Event",
     "Function",
+    "HTTPResponse",
     "History",
     "HostedTool",
     "HostedUse",
@@ -84,6 +94,7 @@ __all__ = [
     "Media",
     "MemoryStore",
     "Message",
+    "Metered",
     "MissingFileError",
     "Model",
     "Options",
@@ -93,11 +104,13 @@ __all__ = [
     "ProtocolError",
     "QuotaError",
     "RateLimitError",
+    "Reask",
     "Reply",
     "Request",
     "RequestError",
     "Resume",
     "RunOptions",
+    "Send",
     "ServerError",
     "SignatureError",
     "Store",
@@ -117,7 +130,9 @@ __all__ = [
     "Usage",
     "WireRequest",
     "__version__",
+    "current_deadline",
     "dumps",
+    "estimate_tokens",
     "hide_parameters",
     "hookimpl",
     "import_extra",

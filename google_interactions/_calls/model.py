@@ -8,26 +8,24 @@ from typing import Any, Unpack
 from .._chat.chat import Chat
 from .._connection.deadline import Deadline
 from .._errors import RequestError
+from .._exchange.chain import Chain
 from .._prepare.conversation import as_messages
 from .._prepare.options import Options, check_options, streaming
-from .._prepare.pipeline import Pipeline
 from .._records.messages import Input
 from .._records.profile import Profile
 from .._records.reply import Flow, Reply, Resume, T
 from .._records.request import Request
 from .._records.wire import WireRequest
 from .._stores.store import MemoryStore, Store
-from .exchange import Exchange
 from .run import Run, RunOptions, check_run_options
-from .service import Service
 from .stream import Stream, drain
 
 
 class Model:
     """Get one from `Client.model`. It is immutable, and threads may share it."""
 
-    def __init__(self, pipeline: Pipeline, service: Service) -> None:
-        self._pipeline, self._service = pipeline, service
+    def __init__(self, chain: Chain) -> None:
+        self._chain, self._pipeline, self._service = chain, chain.pipeline, chain.service
 
     def __repr__(self) -> str:
         return f"<Model {self.name} on {self.dialect}>"
@@ -124,9 +122,7 @@ class Model:
     def _send(
         self, input: Input, options: Mapping[str, Any], deadline: Deadline, watched: bool
     ) -> Flow:
-        request = self._request(input, options)
-        exchange = Exchange(self._pipeline, self._service, deadline, watched)
-        return exchange.flow(request, self._pipeline.wire(request))
+        return self._chain.ask(self._request(input, options), deadline, watched)
 
     def _run(
         self, input: Input | Resume, options: Mapping[str, Any], watched: bool

@@ -6,6 +6,9 @@ from typing import Any, Generic, TypedDict
 
 from .._connection.deadline import Deadline
 from .._errors import ConflictError, InteractionsError, RequestError, ToolLoopError
+from .._exchange.chain import Chain
+from .._exchange.replies import join_rounds
+from .._exchange.service import Service
 from .._prepare.conversation import as_messages, name_results, refuse_unanswered
 from .._prepare.options import Options, PlainOptions, check_options
 from .._prepare.pipeline import Pipeline
@@ -14,9 +17,6 @@ from .._records.continuation import Continuation
 from .._records.messages import Input, Message
 from .._records.reply import Event, Flow, Reply, Resume, T
 from .._records.request import Request
-from .exchange import Exchange
-from .replies import join_rounds
-from .service import Service
 from .tool_runner import Approver, Plan, ToolRunner
 
 
@@ -139,9 +139,9 @@ class Run:
         raise error
 
     def _ask(self, request: Request, watched: bool) -> Flow:
-        exchange = Exchange(self._pipeline, self._service, self._deadline, watched)
+        chain = Chain(self._pipeline, self._service, None)
         try:
-            reply = yield from exchange.flow(request, self._pipeline.wire(request))
+            reply = yield from chain.ask(request, self._deadline, watched)
         except InteractionsError as error:
             if error.reply:  # The earlier rounds were paid for too.
                 error.reply = join_rounds([*self.rounds, error.reply])

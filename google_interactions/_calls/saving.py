@@ -4,13 +4,13 @@ from functools import cache
 from typing import Any, overload
 
 from .._errors import InteractionsError, RequestError, StoreError
+from .._exchange.validation import with_output
 from .._json import MAX_SAVED_DEPTH, decode_json, encode_json
 from .._plugins.manager import Plugins
 from .._prepare.toolset import resolve_output
 from .._records.continuation import Continuation
 from .._records.reply import Reply, T
 from .._records.usage import Usage
-from .replies import with_output
 
 RESULT_SCHEMA_VERSION = 1
 

@@ -5,23 +5,31 @@ from __future__ import annotations
 from collections.abc import AsyncIterator, Generator, Iterator
 from contextlib import suppress
 from itertools import chain
-from typing import TYPE_CHECKING, Any, Generic, Self
+from typing import TYPE_CHECKING, Any, Generic, Self, TypeVar
 
 from .._connection.deadline import Deadline
 from .._errors import ClosedError
+from .._foreign import mark_as_reported
 from .._records.reply import Event, Flow, Reply, T, TextDelta
 
 if TYPE_CHECKING:
     from .bridge import Bridge
 
 
-def drain(flow: Flow) -> Reply[Any]:
+R = TypeVar("R")
+
+
+def drain(flow: Generator[Any, None, R]) -> R:
+    """Run a flow that nobody watches, and return its result."""
     try:
         while True:
             next(flow)
     except StopIteration as end:
-        reply: Reply[Any] = end.value
-        return reply
+        result: R = end.value
+        return result
+    except Exception as error:
+        mark_as_reported(error)
+        raise
 
 
 class Stream(Generic[T]):
@@ -137,6 +145,7 @@ class _State:
         except Exception as error:
             if type(error) is ValueError:  # The flow is busy if another thread is closing it.
                 deadline.raise_if_cancelled()
+            mark_as_reported(error)
             self._error = error
             raise
 

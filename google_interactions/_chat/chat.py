@@ -5,10 +5,10 @@ from dataclasses import replace
 from typing import Any, Generic, TypeVar, Unpack, overload
 
 from .._calls.run import Run, RunOptions, TurnOptions, check_run_options
-from .._calls.service import Service
 from .._calls.stream import Stream, drain
 from .._connection.deadline import Deadline
 from .._errors import ConflictError, RequestError, StoreError
+from .._exchange.service import Service
 from .._prepare.options import merge_options, streaming
 from .._prepare.pipeline import Pipeline
 from .._records.calls import ToolCall

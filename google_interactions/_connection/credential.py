@@ -1,6 +1,7 @@
 """Secrets, which keep out of reprs, pickles and errors."""
 
 from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
 from typing import NoReturn
 
 from .._errors import APIError, InteractionsError, RequestError
@@ -15,20 +16,27 @@ class Secret(str):
         return "'[redacted]'"
 
 
+@dataclass(frozen=True)
 class Credential:
-    def __init__(self, header: str, secret: str) -> None:
-        if not isinstance(secret, str) or not secret.strip():
-            raise RequestError("The API key is empty, or is not a string")
-        self.header, self.secret = header, Secret(secret.strip())
-        if not (self.secret.isascii() and self.secret.isprintable()):
-            raise RequestError(
-                "The API key holds a line break or another character that no key has"
-            )
+    """A header that authenticates a request. Its secret is kept out of reprs, errors and logs."""
+
+    header: str
+    secret: str = field(repr=False)
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "secret", checked_secret(self.secret))
 
     def __reduce__(self) -> NoReturn:
-        raise TypeError(
-            "A client holds an API key and cannot be pickled: build one in each process"
-        )
+        raise TypeError("A credential cannot be pickled")
+
+
+def checked_secret(secret: object) -> Secret:
+    if not isinstance(secret, str) or not secret.strip():
+        raise RequestError("The API key is empty, or is not a string")
+    secret = Secret(secret.strip())
+    if not (secret.isascii() and secret.isprintable()):
+        raise RequestError("The API key holds a line break or another character that no key has")
+    return secret
 
 
 def hide(text: str, secrets: Iterable[str]) -> str:

@@ -5,6 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Protocol
 
+from .._connection.credential import Credential
 from .._errors import APIError
 from .._records.calls import ToolCall, ToolResult
 from .._records.citations import Citation
@@ -83,6 +84,19 @@ class Dialect(ABC):
     name: str
     profile = Profile()
     """What this format rules out, whatever the model."""
+    uses_google_key = False
+    """Whether the key in `GOOGLE_API_KEY` or `GEMINI_API_KEY` is meant for this dialect."""
+    encodes_every_option = False
+    """Unless this is true, the core encodes a request again without each option in turn, and
+    refuses an option that makes no difference to the bytes."""
+
+    def authenticate(self, api_key: str | None) -> Credential | None:
+        """Return the header that authenticates a request, or None to send none.
+
+        `api_key` is the client's key if the request goes to the client's own origin, and
+        otherwise None. A key from the environment is given only under `uses_google_key`.
+        """
+        return Credential("x-goog-api-key", api_key) if api_key else None
 
     @abstractmethod
     def encode(self, request: Request, base_url: str) -> WireRequest:

@@ -2,7 +2,7 @@
 
 Unless a hook says otherwise, it runs on the thread that makes the call, an exception reaches
 the caller as it is, and the order is: `Client(plugins=...)` from last to first, then other
-installed plugins, then the bundled ones. No hook runs per delta, and none sees the credential.
+installed plugins, then the bundled ones. No hook is shown the client's key.
 """
 
 from __future__ import annotations
@@ -12,14 +12,19 @@ from typing import TYPE_CHECKING, Any
 import pluggy
 
 if TYPE_CHECKING:
-    from collections.abc import Iterable
+    from collections.abc import Generator, Iterable
     from contextlib import AbstractContextManager
 
+    from .._calls.client import Client
+    from .._connection.credential import Credential
     from .._connection.deadline import Deadline
     from .._dialects.base import Dialect
+    from .._errors import InteractionsError
+    from .._exchange.wrapping import Answer, Send
     from .._records.calls import ToolCall
+    from .._records.charge import Charge
     from .._records.profile import Profile
-    from .._records.reply import Reply
+    from .._records.reply import Delta, Reply
     from .._records.request import Request
     from .._records.tools import HostedTool, TypeSchema
     from .._records.usage import Usage
@@ -93,6 +98,34 @@ def transform_request(request: Request) -> Request | None:
 
 
 @hookspec
+def wrap_request(
+    request: Request, send: Send, client: Client, deadline: Deadline
+) -> Reply[Any] | Generator[Delta, None, Reply[Any]] | Answer | None:
+    """Answer a request, by calling `send` any number of times. None sends it unchanged.
+
+    Fires once for each request, after `transform_request`, in every call mode. Write it as a
+    generator: `reply = yield from send(request)` passes the deltas on live. What it yields is what
+    the caller sees streamed, and the reply that it returns is what the caller gets, what the tool
+    loop acts on and what is saved. The first plugin to be called is the outermost. The gate, the
+    audit, retries and the meter apply inside it, to each request that is really sent. `client` and
+    `deadline` serve for other requests, through `client.request`.
+    """
+
+
+@hookspec(firstresult=True)
+def credential(
+    request: Request | None, attempt: int, last_error: InteractionsError | None
+) -> str | Credential | None:
+    """Return the API key for an attempt, or a whole `Credential`. None means the client's key.
+
+    Fires before each attempt. `last_error` says how the previous one failed. After an
+    `AuthenticationError` or a `RateLimitError`, a credential that this request has not yet tried
+    is tried at once, and does not count as a retry. `request` is None for a `client.request` that
+    uses no model. The secret is kept out of errors and logs. The first answer wins.
+    """
+
+
+@hookspec
 def audit_request(request: Request, wire: WireRequest) -> None:
     """Inspect the final bytes, and raise `AuditError` to send nothing.
 
@@ -122,14 +155,19 @@ def normalize_usage(dialect: str, raw: dict[str, Any]) -> Usage | None:
 
 @hookspec
 def exchange_finished(
-    request: Request, wire: WireRequest, reply: Reply[Any] | None, error: BaseException | None
+    request: Request,
+    wire: WireRequest,
+    reply: Reply[Any] | None,
+    error: BaseException | None,
+    charge: Charge,
 ) -> None:
-    """Observe the end of an HTTP attempt.
+    """Observe the end of an HTTP attempt. This is the meter: `charge` says what it used.
 
     Fires once for each attempt, when it has really ended: for a stream, on the thread that
     finished or closed it. An abandoned one has a `ClosedError`. `reply` covers this attempt
-    alone, and comes beside an error if it arrived whole but was refused. An exception is logged
-    and skips the plugins after yours, but does not cost the caller a paid reply.
+    alone, before any `wrap_request` has seen it, and comes beside an error if it arrived whole but
+    was refused. A metered `client.request`, such as an embedding, has no messages and no reply. An
+    exception is logged, and affects neither the caller nor the other plugins.
     """
 
 

@@ -31,13 +31,31 @@ class Plugins:
                 raise PluginError(f"The required plugin {name!r} is blocked or not installed")
 
         self.hook = self._manager.hook
-        self.transforms = self._transforms_one_by_one()
+        self._callers: dict[str, list[pluggy.HookCaller]] = {}
         self._dialects: dict[str, Dialect] = self._gather("dialects", Dialect)
         self.hosted_tools: dict[str, HostedTool] = self._gather("hosted_tools", HostedTool)
         self._stores: dict[str, Store] = {}
 
     def by_name(self) -> dict[str, object]:
         return dict(self._manager.list_name_plugin())
+
+    def implements(self, hook: str) -> bool:
+        return bool(self.one_by_one(hook))
+
+    def one_by_one(self, hook: str) -> list[pluggy.HookCaller]:
+        """Return a caller for each plugin that implements a hook, in the order of calling."""
+        if hook not in self._callers:
+            impls = getattr(self.hook, hook).get_hookimpls()
+            plugins = list({id(impl.plugin): impl.plugin for impl in reversed(impls)}.values())
+            self._callers[hook] = [
+                self._manager.subset_hook_caller(
+                    hook, [each for each in plugins if each is not one]
+                )
+                if len(plugins) > 1
+                else getattr(self.hook, hook)
+                for one in plugins
+            ]
+        return self._callers[hook]
 
     def first(self, hook: str, kind: type[K], **arguments: object) -> K | None:
         """Return the first answer to a hook, which must be of this kind."""
@@ -51,6 +69,12 @@ class Plugins:
             known = ", ".join(sorted(self._dialects))
             raise RequestError(f"Unknown dialect {name!r}. The known ones are: {known}")
         return self._dialects[name]
+
+    @property
+    def needs_google_key(self) -> bool:
+        """Whether no request could be authenticated without the client's own key."""
+        google_only = all(dialect.uses_google_key for dialect in self._dialects.values())
+        return google_only and not self.implements("credential")
 
     def store(self, url: str) -> Store:
         if url not in self._stores:
@@ -78,13 +102,3 @@ class Plugins:
             f"{hook} must return {expected}, not this {type(answer).__name__}. The plugins that "
             f"implement it are, in the order asked: {', '.join(names)}"
         )
-
-    def _transforms_one_by_one(self) -> list[pluggy.HookCaller]:
-        """Return a caller for each plugin: pluggy would give them all the same argument."""
-        hook = "transform_request"
-        impls = self.hook.transform_request.get_hookimpls()
-        plugins = list({id(impl.plugin): impl.plugin for impl in reversed(impls)}.values())
-        return [
-            self._manager.subset_hook_caller(hook, [other for other in plugins if other is not one])
-            for one in plugins
-        ]

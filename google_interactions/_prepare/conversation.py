@@ -22,7 +22,9 @@ def as_messages(given: object) -> Sequence[Message]:
     return messages
 
 
-def arrange(messages: Iterable[Message], pending: Iterable[ToolCall]) -> tuple[Message, ...]:
+def arrange(
+    messages: Iterable[Message], pending: Iterable[ToolCall], *, is_history: bool = False
+) -> tuple[Message, ...]:
     """Pair each result with its call, name it, and put it in a `tool` message of its own role."""
     waiting = {call.id: call for call in pending}
     answered: set[str] = set()
@@ -52,7 +54,7 @@ def arrange(messages: Iterable[Message], pending: Iterable[ToolCall]) -> tuple[M
     refuse_unanswered(waiting.values())
     if not arranged:
         raise RequestError("The input is empty")
-    if arranged[-1].role == "assistant":
+    if arranged[-1].role == "assistant" and not is_history:
         raise RequestError("The input may not end with an assistant message: there is no prefill")
     return tuple(arranged)
 

@@ -40,6 +40,10 @@ class PlainOptions(TypedDict, total=False):
     labels: Mapping[str, str] | None
     tools: Sequence[Tool] | None
     tool_choice: Literal["auto", "required", "none", "validated"] | Sequence[str] | None
+    validate: Callable[[Any], object] | None
+    """Gets the parsed output, or the text, and raises `ValueError` to reject it."""
+    reasks: int | None
+    """How many times output that does not fit goes back to the model with the reason."""
     continuation: Continuation | None
     timeout: float | None
     stream: bool | None
@@ -106,6 +110,8 @@ _RULES: _Rules = SETTINGS | {
         ),
         "'auto', 'required', 'none', 'validated' or a list of function names",
     ),
+    "validate": (callable, "a function that takes the output"),
+    "reasks": (lambda value: type(value) is int and 0 <= value <= 100, "a whole number up to 100"),
     "continuation": (lambda value: isinstance(value, Continuation), "a reply's .continuation"),
     "timeout": (lambda value: _is_number(value) and value > 0, "a positive number of seconds"),
     "stream": (lambda value: isinstance(value, bool), "True or False"),

@@ -1,4 +1,4 @@
-"""options → Request → transforms → gate → encoding → audit → the stateless check."""
+"""From options and input to a `Request`, and from that to audited bytes."""
 
 from collections.abc import Mapping, Sequence
 from copy import deepcopy
@@ -7,13 +7,18 @@ from typing import Any
 
 from .._dialects.base import Dialect
 from .._errors import PluginError, RequestError
+from .._foreign import foreign_errors
 from .._plugins.manager import Plugins
+from .._records.calls import ToolCall
+from .._records.continuation import Continuation
 from .._records.media import MAX_REQUEST_BYTES
 from .._records.messages import Message
+from .._records.profile import Profile
 from .._records.request import Request
 from .._records.wire import WireRequest
 from .conversation import arrange
 from .gates import Gate
+from .ignored_options import refuse_ignored_options
 from .options import SETTINGS, check_options, merge_options
 from .stateless import check_final_bytes
 from .toolset import check_tools, resolve_output, resolve_tools
@@ -48,18 +53,22 @@ class Pipeline:
             instruction = continuation.system_instruction
         choice = merged.get("tool_choice")
         request = Request(
-            self.model,
-            self.dialect.name,
-            (),
-            self.defaults.get("system_instruction") if instruction is None else instruction,
-            continuation,
-            {name: value for name, value in merged.items() if name in SETTINGS},
-            resolve_tools(merged.get("tools", ()), self.dialect.name, self.plugins),
-            tuple(choice) if isinstance(choice, list) else choice,
-            resolve_output(merged.get("output"), self.plugins),
-            merged.get("stream", False),
-            merged.get("extra", {}),
-            merged.get("context"),
+            model=self.model,
+            dialect=self.dialect.name,
+            messages=(),
+            system_instruction=(
+                self.defaults.get("system_instruction") if instruction is None else instruction
+            ),
+            continuation=continuation,
+            settings={name: value for name, value in merged.items() if name in SETTINGS},
+            tools=resolve_tools(merged.get("tools", ()), self.dialect.name, self.plugins),
+            tool_choice=tuple(choice) if isinstance(choice, list) else choice,
+            output=resolve_output(merged.get("output"), self.plugins),
+            stream=merged.get("stream", False),
+            extra=merged.get("extra", {}),
+            context=merged.get("context"),
+            validate=merged.get("validate"),
+            reasks=merged.get("reasks", 0),
         )
         check_tools(request.tools, request.tool_choice, request.dialect)
         return request
@@ -68,33 +77,59 @@ class Pipeline:
         """Add the input, and let the plugins transform the result."""
         pending = template.continuation.pending if template.continuation else ()
         said = [message for message in messages if message.role != "system"]
-        request = template.replace(messages=arrange(said, pending))
-        for transform in self.plugins.transforms:
+        return self.transform(template.replace(messages=arrange(said, pending)))
+
+    def transform(self, request: Request) -> Request:
+        for transform in self.plugins.one_by_one("transform_request"):
             # An edit in place must not reach the model's defaults, and so other callers' requests.
             request = request.replace(
                 settings=deepcopy(request.settings), extra=deepcopy(request.extra)
             )
-            for changed in transform(request=request):
-                request = self._recheck(changed, request)
-        self.gate.check(request)
+            with foreign_errors:
+                answers = transform(request=request)
+            for changed in answers:
+                request = self.recheck(changed, request, "transform_request")
         return request
 
+    def check_capabilities(self, request: Request) -> None:
+        """Hold a request to the profile of the model that it now names."""
+        gate = self.gate
+        if request.model != self.model:
+            profile = self.plugins.first("model_profile", Profile, model=request.model)
+            gate = Gate(self.dialect.profile, profile, None)
+        gate.check(request)
+
+    def encode_steps(
+        self, messages: Sequence[Message], pending: Sequence[ToolCall]
+    ) -> tuple[bytes, ...]:
+        """Return messages as native steps for a history. They answer the `pending` calls."""
+        name = self.dialect.name
+        before = Continuation(name, None, outlines=(), pending=tuple(pending))
+        request = Request(self.model, name, tuple(messages), continuation=before)
+        return self.dialect.encode(request, self.base_url).steps
+
     def wire(self, request: Request) -> WireRequest:
+        """Return the bytes of a request that is really sent, after every check on it."""
+        self.check_capabilities(request)
         wire = self.dialect.encode(request, self.base_url)
+        if not self.dialect.encodes_every_option:
+            refuse_ignored_options(request, self.dialect, self.base_url)
         if len(wire.body) > MAX_REQUEST_BYTES:
             raise RequestError(
                 f"The request has {len(wire.body):,} bytes, over the service's 100 MB. Pass large "
                 "files by URI, or send less history"
             )
-        self.plugins.hook.audit_request(request=request, wire=wire)
+        with foreign_errors:
+            self.plugins.hook.audit_request(request=request, wire=wire)
         check_final_bytes(request, wire)
         return wire
 
-    def _recheck(self, changed: object, before: Request) -> Request:
+    def recheck(self, changed: object, before: Request, hook: str) -> Request:
+        """Check a request that a plugin changed, as the caller's own was checked."""
         if not isinstance(changed, Request):
-            raise PluginError("transform_request must return a Request or None")
-        if (changed.dialect, changed.continuation) != (before.dialect, before.continuation):
-            raise PluginError("transform_request may not change the dialect or the continuation")
+            raise PluginError(f"{hook} must give a Request, not {type(changed).__name__}")
+        if changed.dialect != before.dialect or not _follows(changed, before, hook):
+            raise PluginError(f"{hook} may not change the dialect or the continuation")
         settings = check_options(changed.settings)
         if stray := settings.keys() - SETTINGS.keys():
             raise RequestError(f"{min(stray)} is a field of the request, not one of its settings")
@@ -103,5 +138,16 @@ class Pipeline:
         tools = resolve_tools(changed.tools, changed.dialect, self.plugins)
         check_tools(tools, changed.tool_choice, changed.dialect)
         pending = changed.continuation.pending if changed.continuation else ()
-        messages = arrange(changed.messages, pending)
+        messages = arrange(
+            changed.messages, pending, is_history=before.messages[-1].role == "assistant"
+        )
         return changed.replace(messages=messages, settings=settings, tools=tools)
+
+
+def _follows(changed: Request, before: Request, hook: str) -> bool:
+    """A wrapping plugin may go on from a reply that it got, but no plugin may rewrite history."""
+    if changed.continuation == before.continuation:
+        return True
+    earlier = before.continuation.outlines if before.continuation else ()
+    later = changed.continuation.outlines if changed.continuation else ()
+    return hook == "wrap_request" and len(later) > len(earlier) and later[: len(earlier)] == earlier

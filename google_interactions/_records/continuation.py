@@ -1,11 +1,13 @@
 """The signed history that takes the place of storage at Google."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 
+from .attachments import Attachment, fill
 from .calls import ToolCall
 
 
-@dataclass(frozen=True, repr=False)
+@dataclass(frozen=True, repr=False, eq=False)
 class Continuation:
     """Everything said so far. Pass it to the next call, or save it with `dumps`.
 
@@ -15,12 +17,34 @@ class Continuation:
 
     dialect: str
     system_instruction: str | None
-    steps: tuple[bytes, ...]
-    """Each native step as one line of JSON."""
+    outlines: tuple[bytes, ...]
+    """The `steps`, in which references may stand in for the `attachments`."""
     pending: tuple[ToolCall, ...] = ()
     """The calls that the next input must answer."""
     held: tuple[str, ...] = ()
     """The ids of the pending calls that `approve` has not agreed to. Only it can release them."""
+    attachments: Mapping[str, Attachment] = field(default_factory=dict)
+    """A stored chat's large values, by digest. Each is read from the store when it is needed."""
+    answer_start: int | None = None
+    """The position of the last reply's first step. It is not saved."""
+
+    @property
+    def steps(self) -> tuple[bytes, ...]:
+        """Each native step as one line of JSON."""
+        if not self.attachments:
+            return self.outlines
+        return tuple([fill(outline, self.attachments) for outline in self.outlines])
 
     def __repr__(self) -> str:
-        return f"<Continuation of {len(self.steps)} {self.dialect} steps>"
+        return f"<Continuation of {len(self.outlines)} {self.dialect} steps>"
+
+    def __eq__(self, other: object) -> bool:
+        if not isinstance(other, Continuation):
+            return NotImplemented
+        names = ("dialect", "system_instruction", "pending", "held")
+        if any(getattr(self, name) != getattr(other, name) for name in names):
+            return False
+        return self.outlines == other.outlines or self.steps == other.steps
+
+    def __hash__(self) -> int:
+        return hash((self.dialect, self.system_instruction, len(self.outlines)))

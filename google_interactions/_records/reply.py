@@ -1,7 +1,7 @@
 """What a call gives back."""
 
 from collections.abc import Generator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, Generic, Literal, TypeAlias, TypeVar
 
 from .._errors import OutputError
@@ -58,6 +58,33 @@ class Reply(Generic[T]):
         parsed: T = self._parsed
         return parsed
 
+    @classmethod
+    def from_text(cls, text: str) -> "Reply[Any]":
+        """Return a reply that no model gave, for `wrap_request` to answer a request itself."""
+        return cls(
+            status="completed",
+            text=text,
+            thoughts=[],
+            tool_calls=[],
+            hosted=[],
+            citations=[],
+            media=[],
+            model="",
+            usage=None,
+            steps=[],
+            continuation=Continuation(dialect="", system_instruction=None, outlines=()),
+        )
+
+    def with_text(self, text: str) -> "Reply[T]":
+        """Return a copy with other text, for `wrap_request` to return.
+
+        If the text differs, the thoughts and citations go, since they belong to the old text.
+        The core then rewrites the steps, the continuation and `parsed` to match.
+        """
+        if text == self.text:
+            return self
+        return replace(self, text=text, thoughts=[], citations=[], output_json=None, _parsed=None)
+
     def footnoted(self, format: Literal["text", "markdown", "html"] = "text") -> str:
         """Return the text with numbered footnotes and a source list. Only `html` escapes it."""
         from .footnotes import footnoted
@@ -90,7 +117,15 @@ class ThoughtDelta:
     text: str
 
 
-Event: TypeAlias = TextDelta | ThoughtDelta | ToolCall | ToolResult
+@dataclass(slots=True)
+class Reask:
+    """The output so far was rejected, and the model answers again. Discard that output."""
+
+    reason: str
+
+
+Delta: TypeAlias = TextDelta | ThoughtDelta
+Event: TypeAlias = Delta | ToolCall | ToolResult | Reask
 
 # Every call is one of these, and `generate` is one that nobody watches. None is a checkpoint,
 # which no caller sees: the service has accepted the request, or its reply has ended.

@@ -7,6 +7,7 @@ from functools import cached_property
 from typing import Any, Self
 
 from .._json import Encoded
+from .attachments import fill
 from .calls import ToolCall, ToolResult
 from .continuation import Continuation
 from .json_values import map_json
@@ -37,6 +38,9 @@ class Request:
     """The caller's own value for hooks. Never sent, hashed or saved."""
     continuation_token: str | None = field(default=None, repr=False)
     """Set on the follow-up to a reply that the service stopped midway."""
+    validate: Callable[[Any], object] | None = field(default=None, repr=False)
+    """The caller's check on the output."""
+    reasks: int = 0
 
     def replace(self, **changes: Any) -> Self:
         """Return a copy with these fields changed."""
@@ -65,8 +69,11 @@ class Request:
     @cached_property
     def history(self) -> tuple[Encoded, ...]:
         """The continuation's steps as one span, to put before the new ones. Empty without any."""
-        steps = self.continuation.steps if self.continuation else ()
-        return (Encoded(b",".join(steps)),) if steps else ()
+        if not (self.continuation and self.continuation.outlines):
+            return ()
+        outline = b",".join(self.continuation.outlines)
+        attachments = self.continuation.attachments
+        return (Encoded(fill(outline, attachments) if attachments else outline),)
 
     @cached_property
     def spans(self) -> tuple[Encoded, ...]:

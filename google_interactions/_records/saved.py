@@ -128,6 +128,11 @@ class ContinuationSchema(RecordSchema):
     pending = many(CallSchema)
     held = fields.List(Exact(str), required=True)
 
+    @post_load
+    def _build(self, values: dict[str, Any], **kwargs: Any) -> Any:
+        values["outlines"] = values.pop("steps")
+        return super()._build(values)
+
 
 class ReplySchema(RecordSchema):
     status = fields.String(required=True, validate=validate.OneOf(get_args(Status)))

@@ -21,6 +21,7 @@ from google_interactions.dialect_kit import Assembler, Content, Dialect, Outcome
 
 class GenerateContent(Dialect):
     name = "google_genai"
+    uses_google_key = encodes_every_option = True
 
     def encode(self, request: Request, base_url: str) -> WireRequest:
         from .encoder import encode

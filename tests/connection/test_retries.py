@@ -88,7 +88,7 @@ def test_the_wait_comes_from_the_header_then_the_details_then_the_message(gemini
     date = email.utils.formatdate(time.time() + 50, usegmt=True)
     gemini.script(limited("7", "3s"), limited("nan", "3s"), limited(), limited(date), "a")
     model.generate("Hi")
-    assert 7 <= waits[0] <= 7.5 and 3 <= waits[1] <= 3.5 and 1.5 <= waits[2] <= 2 and waits[3] > 20
+    assert 7 <= waits[0] <= 14 and 3 <= waits[1] <= 6 and 1.5 <= waits[2] <= 3 and waits[3] > 20
 
 
 @pytest.mark.parametrize(

@@ -19,6 +19,12 @@ CORE = """
     ContextLengthError
     MissingFileError
     SignatureError
+    Credential
+    HTTPResponse Metered
+    Answer Send
+    Charge estimate_tokens
+    Delta Reask
+    current_deadline
     __version__ dumps hookimpl import_extra loads
 """
 DIALECT_KIT = """

@@ -1,0 +1,134 @@
+"""The way from a request to its reply: re-asking, then each wrapping plugin, then the exchange."""
+
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+from .._connection.deadline import Deadline
+from .._errors import InteractionsError, OutputError
+from .._prepare.pipeline import Pipeline
+from .._records.messages import Message
+from .._records.reply import Flow, Reask, Reply
+from .._records.request import Request
+from .._records.usage import Usage
+from .exchange import Exchange
+from .replies import as_deltas
+from .service import Service
+from .wrapping import Send, Wrapping
+
+
+@dataclass(frozen=True)
+class Chain:
+    """Everything that one model needs in order to get a reply."""
+
+    pipeline: Pipeline
+    service: Service
+    client: object
+    """For hooks, which may make requests of their own."""
+
+    def ask(self, request: Request, deadline: Deadline, emit_events: bool) -> Flow:
+        """Return the flow of one reply. Unless a plugin wraps it, a bad request raises at once."""
+        first = self._start(request, deadline, emit_events)
+        return self._with_reasks(first, request, deadline, emit_events)
+
+    def _with_reasks(
+        self, flow: Flow, request: Request, deadline: Deadline, emit_events: bool
+    ) -> Flow:
+        rejected: list[Reply[Any]] = []
+        while True:
+            try:
+                reply = yield from flow
+                break
+            except InteractionsError as error:
+                failed = error.reply
+                can_improve = isinstance(error, OutputError) and len(rejected) < request.reasks
+                if not (can_improve and failed and failed.status == "completed"):
+                    if rejected:  # The rejected replies were paid for too.
+                        error.reply = _replacing(rejected, failed) if failed else None
+                    raise
+                reason = str(error)
+            rejected.append(failed)
+            yield Reask(reason)
+            flow = self._start(self._correction(request, failed, reason), deadline, emit_events)
+        yield from reply.tool_calls  # Only now is each known to be whole and allowed.
+        yield None
+        return _replacing(rejected, reply) if rejected else reply
+
+    def _correction(self, request: Request, failed: Reply[Any], reason: str) -> Request:
+        message = Message("user", f"{reason}\nGive the whole answer again, corrected.")
+        again = request.replace(continuation=failed.continuation, messages=(message,))
+        return again.replace(messages=self.pipeline.transform(again).messages)
+
+    def _start(self, request: Request, deadline: Deadline, emit_events: bool) -> Flow:
+        if not self.pipeline.plugins.implements("wrap_request"):
+            exchange = self._exchange(deadline, emit_events, None)
+            return exchange.flow(request, self.pipeline.wire(request))
+        return self._wrapped(0, deadline, emit_events, request, None)
+
+    def _exchange(self, deadline: Deadline, emit_events: bool, max_retries: int | None) -> Exchange:
+        return Exchange(
+            self.pipeline,
+            self.service,
+            deadline,
+            emit_events=emit_events,
+            max_retries=self.service.max_retries if max_retries is None else max_retries,
+        )
+
+    def _wrapped(
+        self,
+        position: int,
+        deadline: Deadline,
+        emit_events: bool,
+        request: Request,
+        max_retries: int | None,
+    ) -> Flow:
+        """Send a request through the wrapping plugins from `position` on."""
+        wrappers = self.pipeline.plugins.one_by_one("wrap_request")
+        if position == len(wrappers):
+            exchange = self._exchange(deadline, emit_events, max_retries)
+            return (
+                yield from _always_with_deltas(exchange.flow(request, self.pipeline.wire(request)))
+            )
+
+        def send_on(changed: Request, retries: int | None) -> Flow:
+            retries = max_retries if retries is None else retries
+            return self._wrapped(position + 1, deadline, emit_events, changed, retries)
+
+        def wrap(send: Send) -> object:
+            hook = partial(wrappers[position], client=self.client, deadline=deadline)
+            return next(iter(hook(request=request, send=send)), None)
+
+        return (yield from Wrapping(self.pipeline, request, send_on).flow(wrap))
+
+
+def _always_with_deltas(flow: Flow) -> Flow:
+    """Give a plugin the deltas of any reply that arrives, so that one code serves every mode."""
+    has_deltas = False
+    try:
+        while True:
+            if (event := next(flow)) is not None:
+                has_deltas = True
+                yield event
+    except StopIteration as end:
+        reply: Reply[Any] = end.value
+    except InteractionsError as error:
+        if error.reply and not has_deltas:
+            yield from as_deltas(error.reply)
+        raise
+    finally:
+        flow.close()
+    if not has_deltas:
+        yield from as_deltas(reply)
+    return reply
+
+
+def _replacing(rejected: list[Reply[Any]], reply: Reply[Any]) -> Reply[Any]:
+    """Return a reply as the answer to the first request, with the usage of all the tries."""
+    first, last = rejected[0].continuation, reply.continuation
+    outlines = first.outlines[: first.answer_start] + last.outlines[last.answer_start :]
+    return replace(
+        reply,
+        usage=Usage.sum(each.usage for each in (*rejected, reply)),
+        hosted=[use for each in (*rejected, reply) for use in each.hosted],
+        continuation=replace(last, outlines=outlines, answer_start=first.answer_start),
+    )

@@ -1,0 +1,155 @@
+"""One request at the service: its attempts, and the follow-ups that a long answer needs."""
+
+import math
+from collections.abc import Generator
+from contextlib import suppress
+from functools import partial
+from typing import Any
+
+from .._connection.credential import Credential
+from .._connection.deadline import Deadline
+from .._dialects.base import Outcome
+from .._errors import ClosedError, InteractionsError, ProtocolError, TransportError
+from .._foreign import foreign_errors
+from .._prepare.pipeline import Pipeline
+from .._records.charge import Charge
+from .._records.reply import Event, Flow, Reply
+from .._records.request import Request
+from .._records.usage import Usage
+from .._records.wire import WireRequest
+from . import meter
+from .attempts import Attempts
+from .receiving import Receiver
+from .replies import as_deltas, build_reply
+from .service import Service
+from .validation import validate_reply
+
+_MAX_FOLLOW_UPS = 32  # Each holds 32,768 tokens or more, so these would fill any context window.
+_LEAST_SERVER_TIMEOUT = 10  # The service refuses less.
+_JSON = {"Content-Type": "application/json"}
+_FOR_DOCUMENT = _JSON | {"Accept": "application/json", "Accept-Encoding": "gzip"}
+# Events are too small to be worth inflating one by one, and a compressing proxy holds them back.
+_FOR_STREAM = _JSON | {"Accept": "text/event-stream", "Accept-Encoding": "identity"}
+
+
+class Exchange:
+    """`emit_events` says that deltas are yielded live, after which a retry would repeat them."""
+
+    def __init__(
+        self,
+        pipeline: Pipeline,
+        service: Service,
+        deadline: Deadline,
+        *,
+        emit_events: bool,
+        max_retries: int,
+    ) -> None:
+        self._pipeline, self._service, self._deadline = pipeline, service, deadline
+        self._emit_events, self._max_retries = emit_events, max_retries
+        self._parts: list[tuple[Outcome, Reply[Any]]] = []  # Those that asked for a follow-up.
+
+    def flow(self, request: Request, wire: WireRequest) -> Flow:
+        try:
+            while (reply := (yield from self._try(request, wire))) is None:
+                token = self._parts[-1][0].continuation_token
+                if token == request.continuation_token:
+                    raise ProtocolError("The service asked to continue from the same point twice")
+                if len(self._parts) > _MAX_FOLLOW_UPS:
+                    raise ProtocolError(f"The reply had no end after {_MAX_FOLLOW_UPS} follow-ups")
+                request = request.replace(continuation_token=token)
+                wire = self._pipeline.wire(request)
+        except InteractionsError as error:
+            if error.reply is None:
+                earlier = "".join(part.text for _, part in self._parts)
+                error.partial_text = earlier + error.partial_text
+            raise
+        return reply
+
+    def _try(
+        self, request: Request, wire: WireRequest
+    ) -> Generator[Event | None, None, Reply[Any] | None]:
+        attempts = Attempts(
+            service=self._service,
+            plugins=self._pipeline.plugins,
+            dialect=self._pipeline.dialect,
+            deadline=self._deadline,
+            url=wire.url,
+            request=request,
+            max_retries=self._max_retries,
+        )
+        return attempts.run(partial(self._attempt, request, wire, attempts))
+
+    def _attempt(
+        self,
+        request: Request,
+        wire: WireRequest,
+        attempts: Attempts,
+        number: int,
+        credential: Credential | None,
+    ) -> Generator[Event | None, None, Reply[Any] | None]:
+        """Return the final reply, or None if a follow-up is due."""
+        plugins, deadline = self._pipeline.plugins, self._deadline
+        receiver = Receiver(self._pipeline.dialect, request.stream, self._emit_events)
+        sent, part, final = False, None, None
+        try:
+            with foreign_errors:
+                plugins.hook.exchange_starting(
+                    request=request, wire=wire, attempt=number, deadline=deadline
+                )
+                headers = self._headers(request, wire)
+                sent = True
+                response = self._service.send(
+                    "POST", wire.url, wire.body, headers, credential, deadline
+                )
+                attempts.secrets.append(response.token)
+                outcome = yield from receiver.receive(response, attempts.secrets)
+                usage = meter.normalize(plugins, request.dialect, outcome.usage)
+                part, last_text = build_reply(request, wire, [outcome], usage, self._pipeline)
+                if outcome.continuation_token:
+                    self._parts.append((outcome, part))
+                elif self._parts:
+                    final = validate_reply(*self._whole(request, wire, outcome, usage), request)
+                else:
+                    part = final = validate_reply(part, last_text, request)
+        except BaseException as error:
+            attempts.hide_secrets(error)
+            attempts.may_repeat = not receiver.has_emitted
+            abandoned = isinstance(error, GeneratorExit)
+            cause = ClosedError("The stream was closed before it ended") if abandoned else error
+            if isinstance(error, TransportError) and not sent:
+                error.unsent = True
+            charge = Charge(model=request.model)
+            if part:
+                charge = meter.charge_for_reply(request, wire, part)
+            elif sent:
+                charge = self._charge_for_failure(request, wire, receiver, cause)
+            meter.report(plugins, request, wire, part, cause, charge)
+            raise
+        meter.report(
+            plugins, request, wire, part, None, meter.charge_for_reply(request, wire, part)
+        )
+        if self._emit_events and not receiver.has_emitted:  # The closing event held the steps.
+            yield from as_deltas(part)
+        return final
+
+    def _headers(self, request: Request, wire: WireRequest) -> dict[str, str]:
+        # The flex tier can queue for longer than the service's own default of ten minutes.
+        seconds = max(math.ceil(self._deadline.remaining()), _LEAST_SERVER_TIMEOUT)
+        accepted = _FOR_STREAM if request.stream else _FOR_DOCUMENT
+        return {**accepted, "X-Server-Timeout": str(seconds), **wire.headers}
+
+    def _whole(
+        self, request: Request, wire: WireRequest, last: Outcome, usage: Usage | None
+    ) -> tuple[Reply[Any], str]:
+        outcomes = [*(outcome for outcome, _ in self._parts), last]
+        usage = Usage.sum([*(part.usage for _, part in self._parts), usage])
+        return build_reply(request, wire, outcomes, usage, self._pipeline)
+
+    def _charge_for_failure(
+        self, request: Request, wire: WireRequest, receiver: Receiver, error: BaseException
+    ) -> Charge:
+        reported = None
+        with suppress(Exception):  # The attempt must be counted even if a normalizer failed it.
+            reported = meter.normalize(self._pipeline.plugins, request.dialect, receiver.counters)
+        salvaged = error.partial_text if isinstance(error, InteractionsError) else ""
+        return meter.charge_for_failure(request, wire, error, reported, receiver.text or salvaged)

@@ -1,0 +1,87 @@
+"""Reads one HTTP response, streamed or not, through its dialect."""
+
+import traceback
+from collections.abc import Generator, Iterable
+from typing import Any
+
+from .._connection.events import EventReader
+from .._connection.response import Response
+from .._dialects.base import Assembler, Dialect, Outcome
+from .._errors import InteractionsError, ProtocolError, TransportError
+from .._json import decode_json
+from .._records.reply import Event
+
+
+class Receiver:
+    """`emit_events` says whether the deltas are yielded as they arrive."""
+
+    def __init__(self, dialect: Dialect, stream: bool, emit_events: bool) -> None:
+        self._dialect, self._emit_events = dialect, emit_events
+        self._assembler = dialect.assembler() if stream else None
+        self._outcome: Outcome | None = None
+        self.has_emitted = False
+
+    @property
+    def text(self) -> str:
+        """The answer text that a stream has brought so far."""
+        return self._assembler.text if self._assembler else ""
+
+    @property
+    def counters(self) -> dict[str, Any] | None:
+        """The service's latest token counters, if any have arrived."""
+        return self._outcome.usage if self._outcome else getattr(self._assembler, "usage", None)
+
+    def receive(
+        self, response: Response, secrets: Iterable[str]
+    ) -> Generator[Event | None, None, Outcome]:
+        """Read the response and close it."""
+        try:
+            raise_for_status(response, self._dialect, secrets)
+            if self._assembler is None:
+                self._outcome = self._dialect.decode(decode_json(response.read()))
+            else:
+                yield None
+                self._outcome = yield from self._read_stream(response, self._assembler)
+            return self._outcome
+        except InteractionsError as error:
+            error.partial_text = self.text or error.partial_text
+            # Error reporters record local variables, and these hold whatever the server echoed.
+            traceback.clear_frames(error.__traceback__)
+            raise
+        finally:
+            response.close()
+
+    def _read_stream(
+        self, response: Response, assembler: Assembler
+    ) -> Generator[Event, None, Outcome]:
+        events, feed, emit = EventReader(response.chunks()), assembler.feed, self._emit_events
+        failure = None
+        try:
+            for data in events:
+                if data == "[DONE]":
+                    if not assembler.finished:
+                        break
+                elif data:
+                    deltas = feed(decode_json(data))
+                    if deltas and emit:
+                        self.has_emitted = True
+                        yield from deltas
+                    if assembler.finished:
+                        response.expect_end()
+        except TransportError as error:
+            failure = error
+        if trailer := events.trailer():
+            feed(decode_json(trailer))
+        if assembler.finished:  # What becomes of the connection afterwards costs us nothing.
+            return assembler.outcome()
+        if failure:
+            raise failure
+        if "html" in response.headers.get("content-type", ""):
+            raise ProtocolError("The server sent a web page instead of a stream")
+        raise TransportError("The stream ended before its closing event", retryable=True)
+
+
+def raise_for_status(response: Response, dialect: Dialect, secrets: Iterable[str]) -> None:
+    if not 200 <= response.status < 300:
+        body = response.read_explanation(secrets)
+        raise dialect.read_error(response.status, response.headers, body)

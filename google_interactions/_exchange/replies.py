@@ -1,0 +1,96 @@
+"""From what the dialect decoded to the `Reply` that the caller gets."""
+
+import dataclasses
+from collections.abc import Iterator, Sequence
+from copy import deepcopy
+from typing import Any
+
+from .._dialects.base import Outcome
+from .._errors import InteractionsError, PluginError, ProtocolError
+from .._json import encode_json
+from .._plugins.manager import Plugins
+from .._prepare.pipeline import Pipeline
+from .._records.continuation import Continuation
+from .._records.reply import Event, Reply, TextDelta, ThoughtDelta
+from .._records.request import Request
+from .._records.tools import HostedTool, HostedUse
+from .._records.usage import Usage
+from .._records.wire import WireRequest
+
+
+def build_reply(
+    request: Request,
+    wire: WireRequest,
+    outcomes: Sequence[Outcome],
+    usage: Usage | None,
+    pipeline: Pipeline,
+) -> tuple[Reply[Any], str]:
+    """Return the reply, and its text since the last use of a hosted tool."""
+    dialect, last = pipeline.dialect, outcomes[-1]
+    content = dialect.read(outcomes)
+    try:
+        if last.status == "requires_action" and not content.tool_calls:
+            raise ProtocolError("The reply requires action, but holds no call to answer")
+        hosted = [_tidy(use, request, pipeline.plugins) for use in content.hosted]
+    except InteractionsError as error:
+        error.partial_text = content.text
+        raise
+    history = request.continuation
+    asked = (history.outlines if history else ()) + wire.steps
+    reply: Reply[Any] = Reply(
+        status="requires_action" if content.tool_calls else last.status,
+        text=content.text,
+        thoughts=content.thoughts,
+        tool_calls=content.tool_calls,
+        hosted=hosted,
+        citations=content.citations,
+        media=content.media,
+        model=last.model or request.model,
+        usage=usage,
+        steps=content.steps,
+        continuation=Continuation(
+            dialect=request.dialect,
+            system_instruction=request.system_instruction,
+            outlines=asked + tuple(map(encode_json, dialect.mend(content.replay))),
+            pending=tuple(deepcopy(content.tool_calls)) if content.tool_calls else (),
+            attachments=history.attachments if history else {},
+            answer_start=len(asked),
+        ),
+        service_tier=last.service_tier,
+    )
+    return reply, content.last_text
+
+
+def as_deltas(reply: Reply[Any]) -> Iterator[Event]:
+    """Yield the events of a reply that arrived whole."""
+    yield from map(ThoughtDelta, reply.thoughts)
+    if reply.text:
+        yield TextDelta(reply.text)
+
+
+def join_rounds(rounds: Sequence[Reply[Any]]) -> Reply[Any]:
+    """Return the last reply, with the usage, steps and hosted uses of them all."""
+    if len(rounds) == 1:
+        return rounds[0]
+    return dataclasses.replace(
+        rounds[-1],
+        usage=Usage.sum(reply.usage for reply in rounds),
+        steps=[step for reply in rounds for step in reply.steps],
+        hosted=[use for reply in rounds for use in reply.hosted],
+    )
+
+
+def _tidy(use: HostedUse, request: Request, plugins: Plugins) -> HostedUse:
+    for tool in (*request.tools, *plugins.hosted_tools.values()):
+        reader = tool.readers.get(request.dialect) if isinstance(tool, HostedTool) else None
+        if reader and (tidied := reader(use)) is not None:
+            try:
+                if not isinstance(tidied, HostedUse):
+                    raise TypeError(f"it returned a {type(tidied).__name__}")
+                encode_json([tidied.arguments, tidied.result])  # Or it could not be saved.
+            except (TypeError, ValueError) as error:
+                raise PluginError(
+                    f"The reader of {tool.name!r} must return a HostedUse of JSON values: {error}"
+                ) from None
+            return tidied
+    return use

@@ -1,0 +1,147 @@
+"""One plugin's turn in the chain: its `wrap_request`, and the check on what it gives back."""
+
+from collections.abc import Callable, Generator
+from typing import Any, Protocol, Self
+
+from .._errors import InteractionsError, PluginError
+from .._foreign import foreign_errors
+from .._prepare.pipeline import Pipeline
+from .._records.reply import Delta, Flow, Reply, TextDelta
+from .._records.request import Request
+from .replies import as_deltas
+from .rewriting import adopt
+from .validation import validate_reply
+
+
+class Answer:
+    """What `send` returns to `wrap_request`. The request goes out on the first read.
+
+    Iterate it for the deltas, or call `reply()`. `reply = yield from answer` passes each delta
+    on and then gives the reply.
+    """
+
+    def __init__(self, flow: Flow) -> None:
+        self._flow = flow
+        self._pieces: list[str] = []
+        self._reply: Reply[Any] | None = None
+        self._error: Exception | None = None
+
+    def __iter__(self) -> Self:
+        return self
+
+    def __next__(self) -> Delta:
+        if self._error:
+            raise self._error
+        try:
+            while self._reply is None:
+                event = next(self._flow)
+                if isinstance(event, TextDelta):
+                    self._pieces.append(event.text)
+                if isinstance(event, Delta):
+                    return event
+        except StopIteration as end:
+            self._reply = end.value
+        except Exception as error:
+            self._error = error
+            raise
+        raise StopIteration(self._reply)
+
+    def reply(self) -> Reply[Any]:
+        """Read whatever is left without passing it on, and return the reply."""
+        for _ in self:
+            pass
+        if self._reply is None:
+            raise PluginError("wrap_request asked for the reply of an answer that it had closed")
+        return self._reply
+
+    def close(self) -> None:
+        """Abandon the request. This happens anyway when `wrap_request` ends."""
+        self._flow.close()
+
+
+class Send(Protocol):
+    """Sends a request through the rest of the chain."""
+
+    def __call__(self, request: Request, *, max_retries: int | None = None) -> Answer:
+        """`max_retries` replaces the client's for this request."""
+
+
+class Wrapping:
+    """`send_on` is the rest of the chain."""
+
+    def __init__(
+        self, pipeline: Pipeline, request: Request, send_on: Callable[[Request, int | None], Flow]
+    ) -> None:
+        self._pipeline, self._request, self._send_on = pipeline, request, send_on
+        self._answers: list[Answer] = []
+        self._passed_on: list[str] = []
+        self._has_passed_on = False
+
+    def send(self, request: Request, *, max_retries: int | None = None) -> Answer:
+        if request is not self._request:
+            request = self._pipeline.recheck(request, self._request, "wrap_request")
+        self._answers.append(Answer(self._send_on(request, max_retries)))
+        return self._answers[-1]
+
+    def flow(self, wrap: Callable[[Send], object]) -> Flow:
+        try:
+            with foreign_errors:
+                result = wrap(self.send)
+                if result is None and not self._answers:
+                    result = self.send(self._request)
+                if isinstance(result, Generator | Answer):
+                    result = yield from self._pass_on(result)
+        except InteractionsError as error:
+            if any(error is answer._error for answer in self._answers):
+                self._limit_to_what_passed(error)
+            raise
+        finally:
+            for answer in self._answers:
+                answer.close()
+        if not isinstance(result, Reply):
+            raise PluginError(f"wrap_request must return a Reply, not {type(result).__name__}")
+        reply, passed = self._checked(result), "".join(self._passed_on)
+        if not self._has_passed_on:
+            yield from as_deltas(reply)
+        elif reply.text.startswith(passed) and reply.text != passed:
+            yield TextDelta(reply.text[len(passed) :])
+        return reply
+
+    def _pass_on(self, events: Generator[Any, None, Any] | Answer) -> Generator[Delta, None, Any]:
+        try:
+            while True:
+                event = next(events)
+                if not isinstance(event, Delta):
+                    raise PluginError(f"wrap_request may yield deltas, not {type(event).__name__}")
+                if isinstance(event, TextDelta):
+                    self._passed_on.append(event.text)
+                self._has_passed_on = True
+                yield event
+        except StopIteration as end:
+            return end.value
+        finally:
+            events.close()
+
+    def _checked(self, reply: Reply[Any]) -> Reply[Any]:
+        received = [answer._reply for answer in self._answers if answer._reply]
+        if not any(reply is each for each in received):
+            reply = adopt(reply, self._request, received, self._pipeline)
+            return validate_reply(reply, reply.output_json or reply.text, self._request)
+        passed = "".join(self._passed_on)
+        others = "".join(
+            "".join(each._pieces) for each in self._answers if each._reply is not reply
+        )
+        if reply.text not in passed and passed not in others:
+            # Going on would save, and return, the very text that a guardrail had removed.
+            raise PluginError(
+                "wrap_request changed the deltas but returned the reply unchanged. "
+                "Return reply.with_text(the text that it passed on)"
+            )
+        return reply
+
+    def _limit_to_what_passed(self, error: InteractionsError) -> None:
+        """An error must not carry text past a plugin that held it back or removed it."""
+        error.partial_text = passed = "".join(self._passed_on)
+        if error.reply and error.reply.text not in passed:
+            changed = error.reply.with_text(passed)
+            error.reply = adopt(changed, self._request, [error.reply], self._pipeline)

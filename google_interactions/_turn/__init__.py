@@ -1,0 +1,1 @@
+"""The turn: a state machine, and the driver that moves it."""
