@@ -24,6 +24,7 @@ SCHEMA = {"type": "object", "properties": {"b": {"type": "string"}, "a": {"type"
 
 
 class Faulty(Dialect):
+    encodes_every_option = True
     """The real dialect, with its bytes passed through `fault`."""
 
     name = "google_interactions"
