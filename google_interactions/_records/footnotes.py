@@ -18,10 +18,12 @@ _PUNCTUATION = re.compile(r"[!-/:-@\[-`{-~]")
 def footnoted(text: str, citations: Sequence[Citation], format: str) -> str:
     if format not in ("text", "markdown", "html"):
         raise RequestError(f"format must be 'text', 'markdown' or 'html', not {format!r}")
-    sources: dict[str, tuple[int, Citation]] = {}
+    sources: dict[object, tuple[int, Citation]] = {}
     marks: dict[int, set[int]] = {}
     for citation in sorted(citations, key=lambda each: each.end):
-        if key := citation.url or citation.title:
+        if citation.url or citation.title:
+            # All the files of one store have the same URL, so there the name and the page count.
+            key = citation.url if _link(citation) else (citation.url, citation.title, citation.page)
             number, _ = sources.setdefault(key, (len(sources) + 1, citation))
             marks.setdefault(citation.end, set()).add(number)
     listed = list(sources.values())
@@ -72,7 +74,8 @@ def _one_line(*words: str | None) -> str:
 
 
 def _text_source(source: Citation) -> str:
-    return _one_line(source.title, source.url)
+    page = None if source.page is None or _link(source) else f"(page {source.page})"
+    return _one_line(source.title, page, source.url)
 
 
 def _label(source: Citation) -> str:

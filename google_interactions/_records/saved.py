@@ -17,10 +17,13 @@ from .usage import Usage
 
 
 class Exact(fields.Field[Any]):
-    """A JSON value of exactly one type: nothing is coerced, and True is not a number."""
+    """A JSON value of exactly one type: nothing is coerced, and True is not a number.
 
-    def __init__(self, kind: type, *, nullable: bool = False) -> None:
-        super().__init__(required=True, allow_none=nullable)
+    A field that is not `required` is one that format version 1 lacks.
+    """
+
+    def __init__(self, kind: type, *, nullable: bool = False, required: bool = True) -> None:
+        super().__init__(required=required, allow_none=nullable)
         self.kind = kind
 
     def _deserialize(self, value: Any, *args: Any, **kwargs: Any) -> Any:
@@ -89,6 +92,11 @@ class CitationSchema(RecordSchema):
     title = Exact(str, nullable=True)
     start = Exact(int)
     end = Exact(int)
+    page = fields.Integer(strict=True, allow_none=True)
+    passage = Exact(str, nullable=True, required=False)
+    metadata = Exact(dict, required=False)
+    details = Exact(dict, required=False)
+    media_index = Exact(int, nullable=True, required=False)
 
 
 class HostedSchema(RecordSchema):
@@ -97,6 +105,8 @@ class HostedSchema(RecordSchema):
     arguments = Exact(dict)
     result = fields.Raw(required=True, allow_none=True)
     is_error = Exact(bool)
+    server = Exact(str, nullable=True, required=False)
+    name = Exact(str, nullable=True, required=False)
 
 
 class MediaSchema(RecordSchema):

@@ -167,6 +167,10 @@ class HostedUse:
     arguments: dict[str, Any]
     result: Any = None
     is_error: bool = False
+    server: str | None = None
+    """For a call to an MCP server, the name under which the server was declared."""
+    name: str | None = None
+    """For a call to an MCP server, the name of the server's tool."""
 
 
 @dataclass(frozen=True)

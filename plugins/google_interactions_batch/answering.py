@@ -116,7 +116,7 @@ def _result(reply: Reply[Any], *paid: Reply[Any]) -> Outcome:
             "status": reply.status,
             "text": reply.text,
             "parsed": None if reply.output_json is None else json.loads(reply.output_json),
-            "citations": list(map(dataclasses.asdict, reply.citations)),
+            "citations": [citation.as_dict() for citation in reply.citations],
             "media": list(map(dump_media, reply.media)),
             "model": reply.model,
             **_bill(*paid),

@@ -90,7 +90,7 @@ def _as_data(reply: Reply[Any]) -> dict[str, Any]:
         "text": reply.text,
         "parsed": None if reply.output_json is None else reply.parsed,
         "thoughts": reply.thoughts,
-        "citations": [dataclasses.asdict(citation) for citation in reply.citations],
+        "citations": [citation.as_dict() for citation in reply.citations],
         "hosted": [dataclasses.asdict(use) for use in reply.hosted],
         "files": save_media(reply),
         "usage": usage and {f"{name}_tokens": getattr(usage, f"{name}_tokens") for name in counts},

@@ -89,9 +89,12 @@ def normalize_usage(dialect: str, raw: dict[str, Any]) -> Usage | None:
     if dialect != GenerateContent.name:
         return None
     tool_use, thoughts = raw.get("toolUsePromptTokenCount"), raw.get("thoughtsTokenCount")
+    output = raw.get("candidatesTokenCount", 0) + (thoughts or 0)
+    # Some replies leave the prompt's count out, though their total includes it.
+    rest = raw.get("totalTokenCount", 0) - output - (tool_use or 0)
     return Usage(
-        input_tokens=raw.get("promptTokenCount", 0) + (tool_use or 0),
-        output_tokens=raw.get("candidatesTokenCount", 0) + (thoughts or 0),
+        input_tokens=raw.get("promptTokenCount", max(rest, 0)) + (tool_use or 0),
+        output_tokens=output,
         thought_tokens=thoughts,
         tool_use_tokens=tool_use,
         cached_tokens=raw.get("cachedContentTokenCount"),

@@ -1,5 +1,6 @@
 """Uses of hosted tools, under the wire's own names. Each tool's plugin tidies those it knows."""
 
+import re
 from collections import defaultdict, deque
 from dataclasses import replace
 from typing import Any
@@ -7,23 +8,33 @@ from typing import Any
 from google_interactions import HostedUse
 from google_interactions.dialect_kit import optional
 
+from .grounding import read_grounding
+
 _CALL_OF_RESULT = {"toolResponse": "toolCall", "codeExecutionResult": "executableCode"}
 TOOL_PARTS = frozenset({*_CALL_OF_RESULT, *_CALL_OF_RESULT.values()})
-_SOURCES = {"groundingChunks", "groundingSupports", "retrievalMetadata"}
+# Gemini 2.5 shows a file search as code that never runs, and a stream can repeat it.
+_FILE_SEARCH_CODE = re.compile(r"""print\(file_search\.query\((?:query=)?(["'])(.*)\1\)\)""")
 
 
 def read_hosted(parts: list[dict[str, Any]], metadata: list[dict[str, Any]]) -> list[HostedUse]:
     uses = _from_parts(parts)
     if any("toolCall" in part for part in parts):  # Then the metadata only sums those parts up.
         return uses
-    summaries = [
-        HostedUse(name, {}, fields)
-        for response in metadata
-        for name, fields in response.items()
-        # Sources alone are citations, and show no use of their own.
-        if name != "citationMetadata" and any(fields[key] for key in fields.keys() - _SOURCES)
-    ]
-    return summaries + uses
+    file_queries = [query for use in uses if (query := _file_query(use)) is not None]
+    summaries: list[HostedUse] = []
+    for response in metadata:
+        if file_queries or "groundingMetadata" in response:
+            summaries += read_grounding(response.get("groundingMetadata", {}), file_queries)
+            file_queries = []
+        if any((visits := response.get("urlContextMetadata", {})).values()):
+            summaries.append(HostedUse(tool="urlContextMetadata", arguments={}, result=visits))
+    return summaries + [use for use in uses if _file_query(use) is None]
+
+
+def _file_query(use: HostedUse) -> str | None:
+    code = use.arguments.get("code") if use.tool == "executableCode" else None
+    found = _FILE_SEARCH_CODE.fullmatch(code.strip()) if isinstance(code, str) else None
+    return re.sub(r"""\\(["'\\])""", r"\1", found[2]) if found else None
 
 
 def _from_parts(parts: list[dict[str, Any]]) -> list[HostedUse]:

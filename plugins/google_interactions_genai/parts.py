@@ -15,10 +15,15 @@ def answer_text(part: dict[str, Any]) -> str:
     return "" if part.get("thought") else part.get("text") or ""
 
 
+def has_media(part: dict[str, Any]) -> bool:
+    is_file = part.get("inlineData") is not None or part.get("fileData") is not None
+    return is_file and not part.get("thought")  # A thought's image is a draft.
+
+
 def answer_media(part: dict[str, Any]) -> Media | None:
-    inline, linked = part.get("inlineData"), part.get("fileData")
-    if part.get("thought") or (inline is None and linked is None):  # A thought's image is a draft.
+    if not has_media(part):
         return None
+    inline, linked = part.get("inlineData"), part.get("fileData")
     mime_type = optional(inline or linked or {}, "mimeType", str)
     # The one file that goes without a type is a YouTube video.
     major = (mime_type or ("video" if inline is None else "")).partition("/")[0].lower()

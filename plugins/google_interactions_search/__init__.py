@@ -60,7 +60,7 @@ def _read_genai(use: HostedUse) -> HostedUse | None:
         for query in optional(use.result, key, list) or ()
     ]
     html = (optional(use.result, "searchEntryPoint", dict) or {}).get("renderedContent")
-    if not queries and not html:  # Maps and file search report here too.
+    if not queries and not html:  # Other tools report here too.
         return None
     # This list is a summary, which can hold blanks, and which a stream can repeat.
     distinct = dict.fromkeys(expect(query, str, "A search query") for query in queries if query)

@@ -36,7 +36,7 @@ class GenerateContent:
     stream_end = b""
 
     def __init__(self) -> None:
-        self._scripted_signatures: set[object] = {"skip_thought_signature_validator"}
+        self._scripted_signatures: set[object] = set()
 
     def serves(self, path: str) -> bool:
         return _ROUTE.search(path) is not None
@@ -45,7 +45,7 @@ class GenerateContent:
         return request.path.endswith("?alt=sse")
 
     def check(self, request: Received) -> None:
-        generate_content_rules.check(request.json, self._is_signed)
+        generate_content_rules.check(request.json, _model(request), self._is_signed)
 
     def error(self, fail: Fail) -> dict[str, Any]:
         status = fail.code or _STATUSES.get(fail.status, "UNKNOWN")
@@ -68,19 +68,25 @@ class GenerateContent:
 
     def events(self, say: Say, request: Received) -> Iterator[tuple[bytes, bool]]:
         for part in self._parts(say, request, say.pieces):
-            yield _frame(_response([part], request)), part.keys() == {"text"}
+            # Gemini 2.5 can send STOP with the code that it is about to run, and then go on.
+            stops = "executableCode" in part and _model(request).startswith("gemini-2")
+            early = {"finishReason": "STOP"} if stops else {}
+            yield _frame(_response([part], request, **early)), part.keys() == {"text"}
+        if say.checkpoint:
+            usage = {"usageMetadata": _usage(say, request)}
+            yield _frame(_response([], request, continuationToken=sign()) | usage), False
         last = {"text": ""} if say.calls else {"text": "", "thoughtSignature": sign()}
         yield _frame(_closing([last], say, request)), False
 
     def _is_signed(self, signature: str) -> bool:
         respelt = signature.replace("-", "+").replace("_", "/")  # Either base64 alphabet will do.
-        return is_genuine(respelt) or not self._scripted_signatures.isdisjoint((signature, respelt))
+        return any(is_genuine(s) or s in self._scripted_signatures for s in (signature, respelt))
 
     def _parts(self, say: Say, request: Received, texts: list[str]) -> list[dict[str, Any]]:
         self._scripted_signatures.update(part.get("thoughtSignature") for part in say.steps)
         parts: list[dict[str, Any]] = [{"text": text, "thought": True} for text in say.thoughts]
-        shows_tools = request.json.get("toolConfig", {}).get("includeServerSideToolInvocations")
-        if say.searches and shows_tools:
+        config = request.json.get("toolConfig") or {}
+        if say.searches and config.get("includeServerSideToolInvocations"):
             tool = {"id": new_id(), "toolType": "GOOGLE_SEARCH_WEB"}
             call = {**tool, "args": {"queries": list(say.searches)}}
             found = {**tool, "response": {"search_suggestions": search_suggestions(say)}}
@@ -103,7 +109,11 @@ def _frame(event: dict[str, Any]) -> bytes:
 
 def _response(parts: list[dict[str, Any]], request: Received, **more: object) -> dict[str, Any]:
     candidate = {"content": {"parts": parts, "role": "model"}, "index": 0, **more}
-    return {"candidates": [candidate], "modelVersion": unquote(_ROUTE.findall(request.path)[0][0])}
+    return {"candidates": [candidate], "modelVersion": _model(request)}
+
+
+def _model(request: Received) -> str:
+    return unquote(_ROUTE.findall(request.path)[0][0])
 
 
 def _closing(parts: list[dict[str, Any]], say: Say, request: Received) -> dict[str, Any]:
@@ -113,8 +123,7 @@ def _closing(parts: list[dict[str, Any]], say: Say, request: Received) -> dict[s
         ending["continuationToken"] = sign()
     if grounding := _grounding(say):
         ending["groundingMetadata"] = grounding
-    usage = _usage(say, request) if say.usage is None else say.usage
-    return _response(parts, request, **ending) | {"usageMetadata": usage}
+    return _response(parts, request, **ending) | {"usageMetadata": _usage(say, request)}
 
 
 def _grounding(say: Say) -> dict[str, Any]:
@@ -133,6 +142,8 @@ def _grounding(say: Say) -> dict[str, Any]:
 
 
 def _usage(say: Say, request: Received) -> dict[str, object]:
+    if say.usage is not None:
+        return dict(say.usage)
     counts = estimate_tokens(say, request)
     names = ("promptTokenCount", "candidatesTokenCount", "thoughtsTokenCount")
     return {

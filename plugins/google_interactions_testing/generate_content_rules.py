@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection
 from itertools import groupby
 from typing import Any
 
-from .interactions_rules import Refusal, refuse_unknown
+from .interactions_rules import Refusal, references, refuse_unknown, requires_signed_calls
 
 _FIELDS = {
     *("contents", "systemInstruction", "tools", "toolConfig", "generationConfig", "labels"),
@@ -24,12 +24,13 @@ _TOOLS = {
 }
 
 
-def check(body: dict[str, Any], is_signed: Callable[[str], bool]) -> None:
+def check(body: dict[str, Any], model: str, is_signed: Callable[[str], bool]) -> None:
+    body = _without_nulls(body)
     _refuse_unknown(body, _FIELDS)
-    config = body.get("generationConfig", {})
+    config = _without_nulls(body.get("generationConfig", {}))
     _refuse_unknown(config, _CONFIG_FIELDS)
     for tool in body.get("tools", ()):
-        _refuse_unknown(tool, _TOOLS)
+        _refuse_unknown(_without_nulls(tool), _TOOLS)
     if len(config.get("stopSequences", ())) > 5:
         raise Refusal("There may be at most 5 stop sequences.")
     contents = body.get("contents")
@@ -39,8 +40,14 @@ def check(body: dict[str, Any], is_signed: Callable[[str], bool]) -> None:
         raise Refusal("A role must be 'user' or 'model'.")
     if contents[-1].get("role") == "model":
         raise Refusal("The contents may not end with a model turn.")
+    contents = [each | {"parts": list(map(_without_nulls, each["parts"]))} for each in contents]
     _check_tool_turns(contents)
-    _check_signatures(contents, is_signed)
+    _check_signatures(contents, is_signed, requires_signed_calls(model))
+
+
+def _without_nulls(fields: dict[str, Any]) -> dict[str, Any]:
+    """The service reads a null field as a missing one."""
+    return {name: value for name, value in fields.items() if value is not None}
 
 
 def _refuse_unknown(fields: Collection[str], known: Collection[str]) -> None:
@@ -63,19 +70,31 @@ def _check_tool_turns(contents: list[dict[str, Any]]) -> None:
                 "A turn of calls needs one turn of responses, with the same ids and names."
             )
         for part in content["parts"]:
-            if not isinstance(part.get("functionResponse", {"response": {}})["response"], dict):
-                raise Refusal("A function's response must be an object.")
+            if "functionResponse" in part:
+                _check_result(part["functionResponse"])
         calls = []
 
 
-def _check_signatures(contents: list[dict[str, Any]], is_signed: Callable[[str], bool]) -> None:
+def _check_result(result: dict[str, Any]) -> None:
+    if not isinstance(result["response"], dict):
+        raise Refusal("A function's response must be an object.")
+    files = [file for part in result.get("parts") or () for file in part.values() if file]
+    for name in references(result["response"]):
+        if not any(file.get("displayName") == name for file in files):
+            raise Refusal(f"The referenced name `{name}` in a response matches no displayName.")
+
+
+def _check_signatures(
+    contents: list[dict[str, Any]], is_signed: Callable[[str], bool], calls_need_signing: bool
+) -> None:
     in_current_turn = True
     for role, run in groupby(reversed(contents), lambda content: content.get("role")):
         parts = [part for content in reversed(list(run)) for part in content["parts"]]
         if not all(is_signed(p["thoughtSignature"]) for p in parts if "thoughtSignature" in p):
-            raise Refusal("A thought signature is corrupted.")
+            raise Refusal("Corrupted thought signature.")
         first_call = next((part for part in parts if "functionCall" in part), None)
-        if in_current_turn and first_call and "thoughtSignature" not in first_call:
+        unsigned = first_call and "thoughtSignature" not in first_call
+        if unsigned and in_current_turn and calls_need_signing:
             raise Refusal("A function call is missing its thought signature.")
         if role != "model" and not any("functionResponse" in part for part in parts):
             in_current_turn = False

@@ -64,12 +64,16 @@ class Interactions:
         interaction = self.document(say, request)
         created = {"object": "interaction", "model": interaction["model"], "status": "in_progress"}
         yield sse({"interaction": created, "event_type": "interaction.created"}), False
-        for index, step in enumerate(interaction.pop("steps")):
+        steps, usage = interaction.pop("steps"), interaction["usage"]
+        for index, step in enumerate(steps):
             skeleton, deltas = _split(step, say)
             yield sse({"index": index, "step": skeleton, "event_type": "step.start"}), False
             for delta in deltas:
                 event = {"index": index, "delta": delta, "event_type": "step.delta"}
                 yield sse(event), delta["type"] == "text"
+            if say.checkpoint and index == len(steps) - 1:
+                update = {"status": "in_progress", "event_type": "interaction.status_update"}
+                yield sse({"continuation_token": sign(), "usage": usage, **update}), False
             yield sse({"index": index, "event_type": "step.stop"}), False
         yield sse({"interaction": interaction, "event_type": "interaction.completed"}), False
 

@@ -70,6 +70,8 @@ class Say:
     """After each piece of streamed text: seconds to wait, or a function to call."""
     then: Fail | HangUp | None = None
     """A fault that takes the place of the reply's end."""
+    checkpoint: bool = False
+    """Whether a stream sends a token after its text, from which a cut reply can go on."""
 
     @property
     def whole_text(self) -> str:

@@ -4,6 +4,8 @@ import base64
 import hashlib
 import os
 
+_PLACEHOLDERS = ("skip_thought_signature_validator", "context_engineering_is_the_way_to_go")
+
 
 def sign(nonce: bytes | None = None) -> str:
     nonce = os.urandom(12) if nonce is None else nonce
@@ -11,9 +13,11 @@ def sign(nonce: bytes | None = None) -> str:
 
 
 def is_genuine(signature: object) -> bool:
+    """Whether an emulator made this signature, or it is a placeholder that Google documents."""
+    if any(signature in (each, base64.b64encode(each.encode()).decode()) for each in _PLACEHOLDERS):
+        return True
     try:
         nonce = base64.b64decode(str(signature))[:12]
     except ValueError:
         return False
-    skipped = base64.b64encode(b"skip_thought_signature_validator").decode()
-    return signature in (sign(nonce), skipped)
+    return signature == sign(nonce)

@@ -10,9 +10,13 @@ def normalize_usage(dialect: str, raw: dict[str, Any]) -> Usage | None:
     if dialect != "google_interactions":
         return None
     # Google counts tool use apart from input, and thinking apart from output, but bills them so.
+    tool_use = raw.get("total_tool_use_tokens", 0)
+    output = raw.get("total_output_tokens", 0) + raw.get("total_thought_tokens", 0)
+    # Every counter is optional. Without one for the prompt, the total still includes it.
+    rest = raw.get("total_tokens", 0) - output - tool_use
     return Usage(
-        input_tokens=raw.get("total_input_tokens", 0) + raw.get("total_tool_use_tokens", 0),
-        output_tokens=raw.get("total_output_tokens", 0) + raw.get("total_thought_tokens", 0),
+        input_tokens=raw.get("total_input_tokens", max(rest, 0)) + tool_use,
+        output_tokens=output,
         thought_tokens=raw.get("total_thought_tokens"),
         tool_use_tokens=raw.get("total_tool_use_tokens"),
         cached_tokens=raw.get("total_cached_tokens"),

@@ -5,10 +5,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from google_interactions import InteractionsError, StoreError, dumps, loads
+from google_interactions import InteractionsError, StoreError, ToolResult, dumps, loads
 from google_interactions_testing import Call, Cite, Raw, Say, sse
 from recorded import chop
-from wire import completed, delta, document, start, stop, user
+from wire import completed, delta, document, start, stop
 
 text = st.text(min_size=1, max_size=12)
 scalars = st.none() | st.booleans() | st.integers(-(10**30), 10**30) | st.floats(-1e9, 1e9) | text
@@ -80,16 +80,38 @@ def test_a_stream_assembles_to_the_unstreamed_reply(gemini, model, steps, random
     replays = [list(map(json.loads, each.pop("continuation").steps)) for each in (streamed, whole)]
     assert streamed == whole
     assert "".join(pieces) == whole["text"]
-    assert replays == [[user("Hi"), *steps]] * 2
+    assert replays[0] == replays[1]
 
 
 @given(step_lists)
-def test_a_reply_survives_saving_and_replays_unchanged(gemini, model, steps):
+def test_a_reply_survives_saving_and_keeps_its_steps_verbatim(gemini, model, steps):
     gemini.script(document(*steps, usage={"total_input_tokens": 10**30, "new": None}))
     reply = model.generate("Hi")
     for each in (reply, reply.continuation, reply.usage):
         assert loads(dumps(each)) == each
-    assert json.dumps(list(map(json.loads, reply.continuation.steps[1:]))) == json.dumps(steps)
+    assert json.dumps(reply.steps) == json.dumps(steps)
+
+
+@given(step_lists)
+def test_the_service_takes_back_any_reply_with_all_that_it_said(gemini, model, steps):
+    gemini.script(Say(steps=steps))  # This teaches the emulator the signatures.
+    model.generate("Hi")
+    gemini.script(document(*steps), "Fine.")
+    reply = model.generate("Hi")
+    replayed = list(map(json.loads, reply.continuation.steps[1:]))
+    gemini.strict = not reply.tool_calls  # A generated call may well be unsigned.
+    results = [ToolResult(call.id, "") for call in reply.tool_calls]
+    model.generate([*results, "More"], continuation=reply.continuation)
+
+    gemini.script(document(*replayed))
+    again = model.generate("Hi")
+    assert again.continuation == reply.continuation
+    assert (again.text, again.tool_calls, again.hosted) == (
+        reply.text,
+        reply.tool_calls,
+        reply.hosted,
+    )
+    assert "".join(again.thoughts) == "".join(reply.thoughts)
 
 
 def damage(value, data):

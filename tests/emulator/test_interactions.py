@@ -60,7 +60,7 @@ def test_it_refuses_what_the_service_does(gemini, model):
 
     assert "Accepted" in answer(thought, call, result)
     assert "missing its thought signature" in answer(call, result)
-    assert "corrupted" in answer(altered, call, result)
+    assert "Corrupted" in answer(altered, call, result)
     assert "has no result" in answer(thought, call, user("Well?"))
     assert "answers no call" in answer(thought, call, result, result)
     assert "wrong name" in answer(thought, call, result | {"name": "g"})

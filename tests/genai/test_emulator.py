@@ -140,7 +140,7 @@ SIGNED = call() | {"thoughtSignature": "skip_thought_signature_validator"}
         ({"contents": [*turn(SIGNED), user(answer(id="made-up"))]}, "same ids"),
         ({"contents": [*turn(SIGNED), user(answer(response="text"))]}, "object"),
         ({"contents": [*turn(call()), user(answer())]}, "missing its thought signature"),
-        ({"contents": [*turn({"text": "a", "thoughtSignature": "AAAA"}), HI]}, "corrupted"),
+        ({"contents": [*turn({"text": "a", "thoughtSignature": "AAAA"}), HI]}, "Corrupted"),
     ],
 )
 def test_refusals(gemini, model, fields, words):

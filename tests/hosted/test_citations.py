@@ -117,9 +117,33 @@ def test_genai_sources_of_every_kind_gather_over_a_stream(gemini, genai):
     reply = genai.generate("Hi", stream=True)
     sources = [(None, "F"), ("i", None), ("m", "Cafe"), ("w", None), ("q", None)]
     assert [(each.url, each.title) for each in reply.citations] == sources
-    assert (spans(reply), reply.hosted) == (["ab"] * 4 + ["b"], [])
+    assert spans(reply) == ["ab"] * 4 + ["b"]
+    assert [use.tool for use in reply.hosted] == ["google_maps"]
 
 
 def test_genai_sources_without_supports_are_kept(gemini, genai):
     gemini.script(whole(last("ab", groundingMetadata=grounding())))
     assert [(c.url, c.start, c.end) for c in genai.generate("Hi").citations] == [(URL, 2, 2)]
+
+
+@pytest.mark.parametrize(
+    ("offsets", "expected"),
+    [
+        ({"startIndex": 1, "endIndex": 4}, (0, 3)),
+        ({"startIndex": 9, "endIndex": 13}, (10, 13)),
+        ({"startIndex": 11, "endIndex": 99}, (10, 13)),
+        ({"startIndex": 500, "endIndex": 504}, (10, 13)),
+        ({"startIndex": -9, "endIndex": -5}, (0, 3)),
+        ({}, (0, 3)),
+    ],
+)
+def test_offsets_that_miss_their_quote_move_to_the_nearest(gemini, genai, offsets, expected):
+    cited = grounding({"text": "Olé", **offsets})
+    gemini.script(whole(last("Olé, then Olé.", groundingMetadata=cited)))
+    assert [(each.start, each.end) for each in genai.generate("Hi").citations] == [expected]
+
+
+def test_offsets_stand_if_the_quote_is_not_in_the_answer(gemini, genai):
+    cited = grounding(segment("a ", "b", text="something else"))
+    gemini.script(whole(last("a b c", groundingMetadata=cited)))
+    assert spans(genai.generate("Hi")) == ["b"]

@@ -58,14 +58,14 @@ def test_the_core_knows_no_tool_by_name(gemini, plugin, tool):
 
 
 def test_a_tool_without_a_plugin_goes_and_comes_back_raw(gemini, model, genai, stream):
-    grounding = {"googleMapsWidgetContextToken": "t"}
+    grounding = {"retrievalQueries": ["cafe"]}
     gemini.script(
-        Say("Here.", steps=use("google_maps", {"queries": ["cafe"]}, [{"places": []}])),
+        Say("Here.", steps=use("retrieval", {"queries": ["cafe"]}, [{"hits": []}])),
         whole(last("Here.", groundingMetadata=grounding)),
     )
-    reply = model.generate("Cafe?", tools=[{"type": "google_maps"}], stream=stream)
-    assert reply.hosted == [HostedUse("google_maps", {"queries": ["cafe"]}, [{"places": []}])]
-    reply = genai.generate("Cafe?", tools=[{"googleMaps": {}}], stream=stream)
+    reply = model.generate("Cafe?", tools=[{"type": "retrieval"}], stream=stream)
+    assert reply.hosted == [HostedUse("retrieval", {"queries": ["cafe"]}, [{"hits": []}])]
+    reply = genai.generate("Cafe?", tools=[{"mcpServers": []}], stream=stream)
     assert reply.hosted == [HostedUse("groundingMetadata", {}, grounding)]
     assert search_suggestions(reply) == ""
 

@@ -116,12 +116,14 @@ def check_block(value: object) -> dict[str, Any]:
     kind = expect(block.get("type"), str, "A content block's type")
     if kind == "text":
         expect(block.get("text"), str, "A text block's text")
-        for note in optional(block, "annotations", list) or ():
-            optional(expect(note, dict, "An annotation"), "type", str)
     elif kind in MEDIA_KINDS:
         optional(block, "mime_type", str)
         if optional(block, "data", str) is None and optional(block, "uri", str) is None:
             raise ProtocolError(f"A block of type {kind} has neither data nor a URI")
+    else:
+        return block
+    for note in optional(block, "annotations", list) or ():
+        optional(expect(note, dict, "An annotation"), "type", str)
     return block
 
 

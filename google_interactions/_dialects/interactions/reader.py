@@ -1,17 +1,20 @@
 """What checked steps say, in neutral records."""
 
 from copy import deepcopy
+from dataclasses import replace
 from typing import Any
 
 from ..._errors import ProtocolError
+from ..._json import decode_json
 from ..._records.calls import ToolCall
-from ..._records.citations import Citation, locate_citations
 from ..._records.media import MEDIA_KINDS, Media
 from ..._records.tools import HostedUse
 from ..base import Content
 from ..shapes import expect_base64, optional
+from .citations import media_citations, text_citations
 
 _PREFIX = "default_api:"
+_MCP = "mcp_server_tool"
 
 
 def read(steps: list[dict[str, Any]], *, cut_short: bool) -> Content:
@@ -25,10 +28,12 @@ def read(steps: list[dict[str, Any]], *, cut_short: bool) -> Content:
             for block in step.get("content") or ():
                 if block["type"] == "text":
                     if block.get("annotations"):
-                        content.citations += _citations(block, length)
+                        content.citations += text_citations(block, length)
                     texts.append(block["text"])
                     length += len(block["text"])
                 elif block["type"] in MEDIA_KINDS:
+                    if block.get("annotations"):
+                        content.citations += media_citations(block, length, len(content.media))
                     content.media.append(read_media(block))
         elif step["type"] == "thought":
             summary = step.get("summary") or ()
@@ -89,33 +94,36 @@ def _hosted_use(call: dict[str, Any], result: dict[str, Any]) -> HostedUse:
     step = call or result
     tool = step["type"].rpartition("_")[0]
     arguments = call.get("arguments") or {}
-    return HostedUse(
-        str(step.get("name", tool)) if tool == "function" else tool,
-        arguments if isinstance(arguments, dict) else {"value": arguments},
-        result.get("result"),
-        result.get("is_error") is True,
+    use = HostedUse(
+        tool=str(step.get("name", tool)) if tool == "function" else tool,
+        arguments=arguments if isinstance(arguments, dict) else {"value": arguments},
+        result=result.get("result"),
+        is_error=result.get("is_error") is True,
     )
+    answer = use.result if isinstance(use.result, dict) else {}
+    # For a time, Google sent MCP calls as function calls that were answered already.
+    if tool == _MCP or (tool == "function" and "call_tool_result_json" in answer):
+        full_name = optional(step, "name", str) or ""
+        server = optional(step, "server_name", str) or full_name.rpartition(":")[0]
+        return replace(
+            use,
+            tool=_MCP,
+            is_error=use.is_error or _mcp_failed(answer),
+            server=server or None,
+            name=full_name.removeprefix(f"{server}:") or None,
+        )
+    return use
 
 
-def _citations(block: dict[str, Any], shift: int) -> list[Citation]:
-    end_of_block = 4 * len(block["text"])  # In bytes, it is no later than this.
-    cited = []
-    for note in block["annotations"]:
-        if (note.get("type") or "url_citation").endswith("_citation"):
-            start, end = optional(note, "start_index", int), optional(note, "end_index", int)
-            if end is None:
-                start = end = end_of_block
-            url = _first_string(note, "url", "document_uri")
-            title = _first_string(note, "title", "file_name", "name")
-            cited.append(Citation(url, title, start or 0, end))  # A zero start may be left out.
-    return locate_citations(block["text"], cited, shift)
-
-
-def _first_string(owner: dict[str, Any], *keys: str) -> str | None:
-    for key in keys:
-        if key in owner:
-            return optional(owner, key, str)
-    return None
+def _mcp_failed(answer: dict[str, Any]) -> bool:
+    """An MCP tool's failure is marked inside its result, and not on the step."""
+    if answer.get("is_error") is True:
+        return True
+    try:
+        whole = decode_json(str(answer.get("call_tool_result_json")))
+    except ProtocolError:  # The server's own text is passed on, whatever it holds.
+        return False
+    return isinstance(whole, dict) and whole.get("isError") is True
 
 
 def read_media(block: dict[str, Any]) -> Media:

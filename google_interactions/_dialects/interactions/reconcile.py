@@ -48,7 +48,7 @@ def _facts(steps: Steps, cut_short: bool) -> dict[str, object]:
         "text": content.text,
         "summaries": "".join(content.thoughts),
         "calls": json.dumps([calls, hosted], sort_keys=True),  # As JSON, true is not 1.
-        "citations": content.citations,
+        "citations": [each for each in content.citations if each.media_index is None],
     }
 
 

@@ -1,0 +1,45 @@
+"""Tells Search, Maps and file search apart in `groundingMetadata`, where they all report."""
+
+from typing import Any
+
+from google_interactions import HostedUse
+from google_interactions.dialect_kit import expect, optional
+
+_SOURCES = {"groundingChunks", "groundingSupports", "retrievalMetadata"}
+_WIDGET = "googleMapsWidgetContextToken"
+
+
+def read_grounding(fields: dict[str, Any], file_queries: list[str]) -> list[HostedUse]:
+    """Return one use for each tool that the metadata shows.
+
+    Maps and file search get the names that they have in a `toolCall`. What remains, which is
+    normally Search, keeps the name `groundingMetadata`. `file_queries` were found in the parts.
+    """
+    rest, uses = dict(fields), []
+    chunks = objects(fields, "groundingChunks")
+    places = [chunk for chunk in chunks if optional(chunk, "maps", dict) is not None]
+    if places or rest.get(_WIDGET):
+        # Maps lists its queries as web searches. Only Search has an entry point or cites pages.
+        searched = rest.get("searchEntryPoint") or any("web" in chunk for chunk in chunks)
+        queries = [] if searched else _take_queries(rest, "webSearchQueries")
+        result = {"groundingChunks": places, _WIDGET: rest.pop(_WIDGET, None)}
+        uses.append(HostedUse(tool="GOOGLE_MAPS", arguments={"queries": queries}, result=result))
+    passages = [optional(chunk, "retrievedContext", dict) or {} for chunk in chunks]
+    if file_queries or any(passage.get("fileSearchStore") for passage in passages):
+        queries = list(dict.fromkeys(file_queries + _take_queries(rest, "retrievalQueries")))
+        uses.append(HostedUse(tool="FILE_SEARCH", arguments={"queries": queries}))
+    if any(rest[key] for key in rest.keys() - _SOURCES):  # Sources alone are only citations.
+        uses.insert(0, HostedUse(tool="groundingMetadata", arguments={}, result=rest))
+    return uses
+
+
+def objects(owner: dict[str, Any], key: str) -> list[dict[str, Any]]:
+    """Return a list of objects that may be missing."""
+    return [expect(item, dict, f"An item of {key}") for item in optional(owner, key, list) or ()]
+
+
+def _take_queries(fields: dict[str, Any], key: str) -> list[str]:
+    """Remove a list of queries, and return it without the blanks and repeats of a stream."""
+    queries = [expect(query, str, "A query") for query in optional(fields, key, list) or ()]
+    fields.pop(key, None)
+    return list(dict.fromkeys(filter(None, queries)))
