@@ -46,7 +46,7 @@ from ._records.charge import Charge, estimate_tokens
 from ._records.citations import Citation
 from ._records.continuation import Continuation
 from ._records.handlers import hide_parameters
-from ._records.media import Media
+from ._records.media import Media, MediaOptions
 from ._records.messages import ChatInput, Input, Message
 from ._records.profile import Profile
 from ._records.reply import Delta, Event, Reask, Reply, Resume, TextDelta, ThoughtDelta
@@ -92,6 +92,7 @@ __all__ = [
     "Input",
     "InteractionsError",
     "Media",
+    "MediaOptions",
     "MemoryStore",
     "Message",
     "Metered",

@@ -6,6 +6,8 @@ from ._dialects.shapes import expect, expect_base64, expect_count, holds_referen
 from ._dialects.surrogates import SurrogateJoiner
 from ._json import Encoded, decode_json, encode_json, merge_json, skim_json
 from ._records.citations import locate_citations
+from ._records.media_settings import duration, output_modalities
+from ._records.vertex import is_vertex, model_path, vertex_tier_headers
 
 __all__ = [
     "Assembler",
@@ -15,14 +17,19 @@ __all__ = [
     "Outcome",
     "SurrogateJoiner",
     "decode_json",
+    "duration",
     "encode_json",
     "expect",
     "expect_base64",
     "expect_count",
     "holds_reference",
+    "is_vertex",
     "locate_citations",
     "merge_json",
+    "model_path",
     "optional",
+    "output_modalities",
     "service_error",
     "skim_json",
+    "vertex_tier_headers",
 ]

@@ -26,6 +26,7 @@ _CODES_BY_STATUS: dict[int, tuple[str | int, ...]] = {
 }
 _STATUS_BY_CODE = {code: status for status, codes in _CODES_BY_STATUS.items() for code in codes}
 _GRPC_ABORTED = 10
+_PAYLOAD = r"(?<![\w+/=.-])[\w+/=.-]{1000,}"  # The service quotes base64 that it cannot read.
 _SECONDS = {"h": 3600, "m": 60, "s": 1, "ms": 0.001}
 _NUMBER = r"\d{1,12}(?:\.\d{1,12})?"
 _DURATION = rf"({_NUMBER})(ms|h|m|s)"
@@ -58,6 +59,7 @@ def _build(document: Any, http_status: int, wait: float | None, fallback: str) -
     error = _unwrap(document)
     message = error.get("message")
     message = message if isinstance(message, str) and message else fallback
+    message = re.sub(_PAYLOAD, lambda found: f"[{len(found[0]):,} characters]", message)
     code = error.get("code") if type(error.get("code")) in (str, int) else None
     details = _objects(error.get("details"))
     names = [str(error.get(key)).lower() for key in ("code", "status")]

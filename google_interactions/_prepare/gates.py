@@ -5,9 +5,11 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from .._errors import CapabilityError, RequestError
+from .._records.media_settings import output_modalities
 from .._records.profile import Profile
 from .._records.request import Request
 from .._records.tools import Function, HostedTool
+from .sizes import check_inline_sizes
 
 
 def _has(request: Request, kind: type) -> bool:
@@ -29,6 +31,14 @@ _FEATURES = _FLAGS | {
     "hosted_tools_with_functions": lambda request: (
         _has(request, Function) and _has(request, HostedTool)
     ),
+    "image_output": lambda request: "image" in output_modalities(request.settings),
+    "audio_output": lambda request: "audio" in output_modalities(request.settings),
+}
+_MODALITIES_BY_SETTING = {
+    "aspect_ratio": ("image", "video"),
+    "image_size": ("image",),
+    "voice": ("audio",),
+    "speakers": ("audio",),
 }
 
 
@@ -48,6 +58,8 @@ class Gate:
         self.capabilities = frozenset(_FLAGS).difference(self._ruled_out)
 
     def check(self, request: Request) -> None:
+        _check_media_settings(request)
+        check_inline_sizes(request)
         for name in self._ruled_out:
             if _FEATURES[name](request):
                 raise _refusal(request, name, {name: True})
@@ -55,6 +67,21 @@ class Gate:
         if level is not None and levels is not None and level not in levels:
             feature = f"thinking_level={level!r} (it has {', '.join(levels)})"
             raise _refusal(request, feature, {"thinking_levels": [*levels, level]})
+
+
+def _check_media_settings(request: Request) -> None:
+    """Refuse settings that contradict each other, since one would be silently ignored."""
+    settings = request.settings
+    modalities = output_modalities(settings)
+    if not modalities:
+        return
+    if "voice" in settings and "speakers" in settings:
+        raise RequestError("Give voice for one speaker or speakers for several, but not both")
+    for name, kinds in _MODALITIES_BY_SETTING.items():
+        if name in settings and not any(kind in modalities for kind in kinds):
+            raise RequestError(f"{name} needs {kinds[0]!r} in modalities")
+    if request.output is not None and "text" not in modalities:
+        raise RequestError("Structured output is text, so output= needs 'text' in modalities")
 
 
 def _overrides(override: Profile | Mapping[str, object] | None) -> dict[str, Any]:

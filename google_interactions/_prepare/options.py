@@ -35,9 +35,14 @@ class PlainOptions(TypedDict, total=False):
     seed: int | None
     temperature: float | None
     top_p: float | None
-    service_tier: Literal["standard", "flex", "priority", "deferred"] | str | None
+    service_tier: Literal["standard", "flex", "priority"] | str | None
     safety_settings: Sequence[Mapping[str, str]] | None
     labels: Mapping[str, str] | None
+    modalities: Sequence[Literal["text", "image", "audio", "video"]] | None
+    aspect_ratio: Literal["1:1", "2:3", "3:2", "3:4", "4:3", "9:16", "16:9", "21:9"] | str | None
+    image_size: Literal["512", "1K", "2K", "4K"] | str | None
+    voice: str | None
+    speakers: Mapping[str, str] | None
     tools: Sequence[Tool] | None
     tool_choice: Literal["auto", "required", "none", "validated"] | Sequence[str] | None
     validate: Callable[[Any], object] | None
@@ -62,6 +67,15 @@ def _is_word(value: object) -> bool:
     return isinstance(value, str) and re.fullmatch(r"[a-z][a-z0-9_]*", value) is not None
 
 
+def _matches(pattern: str) -> Callable[[object], bool]:
+    return lambda value: isinstance(value, str) and re.fullmatch(pattern, value) is not None
+
+
+def _is_modalities(value: Any) -> bool:
+    known = _is_list_of(lambda item: item in ("text", "image", "audio", "video"))
+    return known(value) and 0 < len(value) == len(set(value))
+
+
 def _is_number(value: Any) -> bool:
     return isinstance(value, int | float) and not isinstance(value, bool) and 0 <= value < math.inf
 
@@ -84,7 +98,7 @@ def _is_safety_setting(value: Any) -> bool:
 
 _Rules = dict[str, tuple[Callable[[Any], bool], str]]
 
-# The options that go to the service as they are.
+# The options that a dialect passes on to the service, in `Request.settings`.
 SETTINGS: _Rules = {
     "thinking_level": (_is_word, "a lower-case level, such as 'low'"),
     "thinking_summaries": (lambda value: value in ("auto", "none"), "'auto' or 'none'"),
@@ -99,6 +113,14 @@ SETTINGS: _Rules = {
         "a list like [{'type': 'harassment', 'threshold': 'block_only_high'}]",
     ),
     "labels": (_is_string_map, "a dict of strings"),
+    "modalities": (_is_modalities, "a list of 'text', 'image', 'audio' or 'video'"),
+    "aspect_ratio": (_matches(r"\d+:\d+"), "a ratio, such as '16:9'"),
+    "image_size": (_matches(r"\d+(K|x\d+)?"), "a size, such as '512', '1K' or '2K'"),
+    "voice": (_matches(r"\S.*"), "a voice's name, such as 'Kore'"),
+    "speakers": (
+        lambda value: _is_string_map(value) and len(value) > 0,
+        "a dict from speakers to voices, such as {'Ann': 'Kore', 'Bob': 'Puck'}",
+    ),
 }
 _RULES: _Rules = SETTINGS | {
     "system_instruction": (lambda value: isinstance(value, str), "a string"),
@@ -122,6 +144,9 @@ _HINTS = {
     **dict.fromkeys(("max_rounds", "parallel", "approve"), "Only a run or a chat takes it."),
     **dict.fromkeys(("response_schema", "response_format"), "Pass a type or a schema as output=."),
     **dict.fromkeys(("config", "generation_config"), "Pass each setting as an option of its own."),
+    "response_modalities": "Did you mean 'modalities'?",
+    "speech_config": "Pass voice= or speakers=.",
+    "image_config": "Pass aspect_ratio= and image_size=.",
     "system": "Did you mean 'system_instruction'?",
 }
 
@@ -142,6 +167,11 @@ def check_options(options: Mapping[str, Any]) -> dict[str, Any]:
         if name in _RULES and not _RULES[name][0](value):
             found = repr(value)[:80] if name in SETTINGS else f"this {type(value).__name__}"
             raise RequestError(f"{name} must be {_RULES[name][1]}, not {found}")
+        if name == "service_tier" and value == "deferred":
+            raise RequestError(
+                "service_tier='deferred' works only for requests that Google stores, and this "
+                "client always sends store: false. Use 'flex' for a lower price"
+            )
         if name == "system_instruction":
             check_text(value, name)
         elif name == "extra":

@@ -17,3 +17,5 @@ class Profile:
     structured_output_with_tools: bool | None = None
     hosted_tools_with_functions: bool | None = None
     thinking_levels: Sequence[str] | None = None
+    image_output: bool | None = None
+    audio_output: bool | None = None

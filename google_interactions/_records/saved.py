@@ -3,7 +3,7 @@
 import base64
 from typing import Any, ClassVar, get_args
 
-from marshmallow import Schema, ValidationError, fields, post_load, validate
+from marshmallow import Schema, ValidationError, fields, post_dump, post_load, validate
 
 from .._errors import InteractionsError, StoreError
 from .._json import Encoded, decode_json, encode_json
@@ -115,6 +115,17 @@ class MediaSchema(RecordSchema):
     mime_type = Exact(str, nullable=True)
     data = _Base64(required=True, allow_none=True)
     uri = Exact(str, nullable=True)
+    # `Media` checks these itself. They are saved only when they are set.
+    resolution = fields.Raw()
+    start_offset = fields.Raw()
+    end_offset = fields.Raw()
+    fps = fields.Raw()
+    sample_rate = fields.Raw()
+    channels = fields.Raw()
+
+    @post_dump
+    def _drop_unset(self, values: dict[str, Any], **kwargs: Any) -> dict[str, Any]:
+        return {key: x for key, x in values.items() if x is not None or self.fields[key].required}
 
 
 class UsageSchema(RecordSchema):

@@ -22,10 +22,40 @@ class Text:
         if self.annotations != ():
             object.__setattr__(self, "annotations", _checked_annotations(self.annotations))
 
+    @classmethod
+    def spoken(cls, text: str, *, speaker: str | None = None, style: str | None = None) -> "Text":
+        """Return one line for a speech model.
+
+        :param text: The words to say.
+        :param speaker: Who says them: a name in the call's `speakers`.
+        :param style: How to say them, such as `"excited, fast"`.
+        :raises RequestError: If an argument is not a string.
+        """
+        given = {"speaker": speaker, "style": style}
+        directions = {name: value for name, value in given.items() if value is not None}
+        for name, value in directions.items():
+            check_text(value, name)
+        return cls(text, [{"type": "speech_metadata", **directions}] if directions else ())
+
+    @property
+    def speech_directions(self) -> dict[str, Any] | None:
+        """The speaker and style, if the only annotation is the kind that `spoken` makes."""
+        if len(self.annotations) != 1 or not isinstance(self.annotations[0], Mapping):
+            return None
+        note = dict(self.annotations[0])
+        is_speech = note.pop("type", None) == "speech_metadata"
+        return note if is_speech and note.keys() <= {"speaker", "style"} else None
+
     def map_text(self, change: Callable[[str], str]) -> "Text":
-        """Return a copy with the text passed through. If it changes, the annotations go."""
+        """Return a copy with the text passed through `change`.
+
+        If the text changes, its annotations are dropped, since their offsets no longer fit. A
+        spoken line keeps its speaker and style.
+        """
         text = change(self.text)
-        return self if text == self.text else Text(text)
+        if text == self.text:
+            return self
+        return Text(text, self.annotations if self.speech_directions else ())
 
 
 def check_text(text: object, what: str) -> None:
@@ -48,8 +78,8 @@ def as_content(part: object) -> Text | Media:
     if isinstance(part, Text):
         _check_annotation_fields(part.annotations)
         return part
-    is_file = isinstance(part, bytes | os.PathLike)
-    hint = ". For a file, use Media.from_path or Media.from_bytes" if is_file else ""
+    is_file = isinstance(part, bytes | os.PathLike) or hasattr(part, "read")
+    hint = ". For a file, use Media.from_path, from_file or from_bytes" if is_file else ""
     raise RequestError(f"Expected a string, Text or Media, not {type(part).__name__}{hint}")
 
 

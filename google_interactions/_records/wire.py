@@ -7,6 +7,8 @@ from functools import cached_property
 from typing import Any
 from urllib.parse import parse_qs, urlsplit
 
+from .vertex import VERTEX_TIER_HEADER
+
 IDENTITY_SCHEMA_VERSION = 5
 
 
@@ -42,6 +44,8 @@ class WireRequest:
             "stream": self._streams(body),
             "definition": {key: value for key, value in body.items() if key not in left_out},
         }
+        if tier := self.headers.get(VERTEX_TIER_HEADER):
+            identity["service_tier"] = tier
         text = json.dumps(_canonical(identity), separators=(",", ":"))
         return hashlib.sha256(text.encode()).hexdigest()
 

@@ -6,13 +6,19 @@ from itertools import groupby
 from typing import Any
 
 from google_interactions import Function, Media, Message, Request, Text, ToolCall, ToolResult
-from google_interactions.dialect_kit import holds_reference
+from google_interactions.dialect_kit import duration, holds_reference, output_modalities
 
 _UNSIGNED = base64.b64encode(b"skip_thought_signature_validator").decode()
+# The settings that do not stand in `generation_config` under their own names.
+_ELSEWHERE = ("service_tier", "modalities", "aspect_ratio", "image_size", "voice", "speakers")
 
 
-def expected_body(request: Request) -> dict[str, Any]:
-    config = dict(request.settings)
+def expected_body(request: Request, tier: str | None) -> dict[str, Any]:
+    config = {name: value for name, value in request.settings.items() if name not in _ELSEWHERE}
+    if voice := request.settings.get("voice"):
+        config["speech_config"] = [{"voice": voice}]
+    elif speakers := request.settings.get("speakers"):
+        config["speech_config"] = [{"speaker": name, "voice": speakers[name]} for name in speakers]
     steps: list[object] = list(request.history)
     for role, messages in groupby(request.messages, lambda message: message.role):
         turn = [step for message in messages for step in _steps(message)]
@@ -28,9 +34,6 @@ def expected_body(request: Request) -> dict[str, Any]:
         _function(tool) if isinstance(tool, Function) else tool.declarations[request.dialect]
         for tool in request.tools
     ]
-    output = request.output and _present(
-        type="text", mime_type="application/json", schema=request.output.encoded
-    )
     return _present(
         model=request.model,
         store=False,
@@ -39,8 +42,8 @@ def expected_body(request: Request) -> dict[str, Any]:
         system_instruction=request.system_instruction,
         continuation_token=request.continuation_token,
         tools=tools or None,
-        response_format=output,
-        service_tier=config.pop("service_tier", None),
+        response_format=_response_format(request),
+        service_tier=tier,
         safety_settings=config.pop("safety_settings", None),
         labels=config.pop("labels", None),
         generation_config=config or None,
@@ -49,6 +52,21 @@ def expected_body(request: Request) -> dict[str, Any]:
 
 def _present(**fields: object) -> dict[str, Any]:
     return {name: value for name, value in fields.items() if value is not None}
+
+
+def _response_format(request: Request) -> object:
+    ratio, size = request.settings.get("aspect_ratio"), request.settings.get("image_size")
+    schema = request.output and request.output.encoded
+    formats = {
+        "text": _present(type="text", mime_type=schema and "application/json", schema=schema),
+        "image": _present(type="image", aspect_ratio=ratio, image_size=size),
+        "audio": _present(type="audio"),
+        "video": _present(type="video", aspect_ratio=ratio),
+    }
+    asked = [formats[name] for name in output_modalities(request.settings)]
+    if not asked:
+        return formats["text"] if schema else None
+    return asked if len(asked) > 1 else asked[0]
 
 
 def _function(tool: Function) -> dict[str, Any]:
@@ -104,5 +122,18 @@ def _has_content(part: Text | Media) -> bool:
 def _block(part: Text | Media) -> dict[str, Any]:
     if isinstance(part, Text):
         return _present(type="text", text=part.text, annotations=part.annotations or None)
-    data = None if part.data is None else part.encoded
-    return _present(type=part.kind, mime_type=part.mime_type, uri=part.uri, data=data)
+    clip = _present(
+        start_offset=None if part.start_offset is None else duration(part.start_offset),
+        end_offset=None if part.end_offset is None else duration(part.end_offset),
+        fps=part.fps,
+    )
+    return _present(
+        type=part.kind,
+        mime_type="audio/l16" if part.is_pcm else part.mime_type,
+        uri=part.uri,
+        data=part.encoded if part.uri is None else None,
+        resolution=part.resolution,
+        sample_rate=part.sample_rate,
+        channels=part.channels,
+        processing={"type": "static", **clip} if clip else None,
+    )

@@ -15,8 +15,8 @@ from google_interactions import (
     ToolResult,
     WireRequest,
 )
-from google_interactions.dialect_kit import holds_reference
-from google_interactions_audit import audit_body
+from google_interactions.dialect_kit import duration, holds_reference, output_modalities
+from google_interactions_audit import audit_body, audit_tier
 
 from .call_ids import LOCAL_PREFIX
 
@@ -32,10 +32,10 @@ def audit(request: Request, wire: WireRequest) -> None:
     asked = ("streamGenerateContent", "alt=sse") if request.stream else ("generateContent", "")
     if (method, address.query) != asked:
         raise AuditError("The encoded request differs from the call: its address has another mode")
-    audit_body(request, wire, _body(request))
+    audit_body(request, wire, _body(request, audit_tier(request, wire)))
 
 
-def _body(request: Request) -> dict[str, Any]:
+def _body(request: Request, tier: str | None) -> dict[str, Any]:
     settings = dict(request.settings)
     level, summaries = settings.get("thinking_level"), settings.get("thinking_summaries")
     safety, choice = settings.get("safety_settings"), request.tool_choice
@@ -62,13 +62,18 @@ def _body(request: Request) -> dict[str, Any]:
             topP=settings.get("top_p"),
             responseMimeType=request.output and "application/json",
             responseJsonSchema=request.output and request.output.encoded,
+            responseModalities=[name.upper() for name in output_modalities(settings)] or None,
+            imageConfig=_object(
+                aspectRatio=settings.get("aspect_ratio"), imageSize=settings.get("image_size")
+            ),
+            speechConfig=_speech(settings.get("voice"), settings.get("speakers", {})),
             thinkingConfig=_object(
                 thinkingLevel=level and level.upper(),
                 includeThoughts=summaries and summaries != "none",
             ),
         ),
         safetySettings=safety and list(map(_safety, safety)),
-        serviceTier=settings.get("service_tier"),
+        serviceTier=tier,
         labels=settings.get("labels"),
     )
     return body or {}
@@ -83,6 +88,17 @@ def _function(tool: Function) -> object:
     schema = tool.schema and tool.schema.encoded
     return _object(
         name=tool.name, description=tool.description or None, parametersJsonSchema=schema
+    )
+
+
+def _speech(voice: str | None, speakers: dict[str, str]) -> object:
+    def config(name: str | None) -> object:
+        return _object(prebuiltVoiceConfig=_object(voiceName=name))
+
+    several = [_object(speaker=name, voiceConfig=config(speakers[name])) for name in speakers]
+    return _object(
+        voiceConfig=config(voice),
+        multiSpeakerVoiceConfig=_object(speakerVoiceConfigs=several or None),
     )
 
 
@@ -111,7 +127,7 @@ def _contents(request: Request) -> list[dict[str, Any]]:
                 parts.append(_object(functionCall=call, thoughtSignature=signature))
                 slots[part.id] = len(slots)
             elif isinstance(part, Media) or part.text:  # Empty text is left out.
-                parts.append(_text(part) if isinstance(part, Text) else _file(part))
+                parts.append(_line(part) if isinstance(part, Text) else _file(part))
     return contents
 
 
@@ -119,14 +135,33 @@ def _sent(call_id: str) -> str | None:
     return None if call_id.startswith(LOCAL_PREFIX) else call_id
 
 
+def _line(part: Text) -> object:
+    directions = part.speech_directions
+    return _object(text=part.text, speechMetadata=directions) if directions else _text(part)
+
+
 def _text(part: Text) -> object:
     return _object(text=part.text, annotations=part.annotations or None)
 
 
 def _file(part: Media) -> object:
-    if part.data is None:
-        return {"fileData": _object(mimeType=part.mime_type, fileUri=part.uri)}
-    return {"inlineData": _object(mimeType=part.mime_type, data=part.encoded)}
+    mime_type = part.mime_type
+    if part.is_pcm:
+        stated = _object(rate=part.sample_rate, channels=part.channels) or {}
+        mime_type = ";".join(["audio/l16", *(f"{name}={stated[name]}" for name in stated)])
+    clip = _object(
+        startOffset=None if part.start_offset is None else duration(part.start_offset),
+        endOffset=None if part.end_offset is None else duration(part.end_offset),
+        fps=part.fps,
+    )
+    return _object(
+        inlineData=None if part.uri else _object(mimeType=mime_type, data=part.encoded),
+        fileData=_object(mimeType=mime_type, fileUri=part.uri) if part.uri else None,
+        mediaResolution=part.resolution
+        and {"level": f"media_resolution_{part.resolution}".upper()},
+        videoMetadata=clip if part.kind == "video" else None,
+        audioMetadata=clip if part.kind == "audio" else None,
+    )
 
 
 def _response(result: ToolResult) -> object:

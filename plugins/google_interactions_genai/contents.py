@@ -7,6 +7,7 @@ from typing import Any
 from google_interactions import CapabilityError, Media, Request, Text, ToolCall, ToolResult
 
 from .call_ids import LOCAL_PREFIX
+from .media import media_part
 from .mending import PLACEHOLDER_SIGNATURE, mend
 
 
@@ -36,6 +37,8 @@ def _contents(request: Request) -> Iterator[dict[str, Any]]:
 
 def _part(part: Text | Media | ToolCall | ToolResult) -> dict[str, Any]:
     if isinstance(part, Text):
+        if directions := part.speech_directions:
+            return {"text": part.text, "speechMetadata": directions}
         if part.annotations:
             raise CapabilityError(
                 "The google_genai dialect can carry annotations only in a ToolResult: "
@@ -43,10 +46,7 @@ def _part(part: Text | Media | ToolCall | ToolResult) -> dict[str, Any]:
             )
         return {"text": part.text}
     if isinstance(part, Media):
-        typed = {"mimeType": part.mime_type} if part.mime_type else {}
-        if part.uri is None:
-            return {"inlineData": {**typed, "data": part.encoded}}
-        return {"fileData": {**typed, "fileUri": part.uri}}
+        return media_part(part)
     if isinstance(part, ToolCall):
         call = {**_id(part.id), "name": part.prefix + part.name, "args": part.arguments}
         return {"functionCall": call}

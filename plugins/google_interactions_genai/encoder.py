@@ -2,12 +2,19 @@
 
 import re
 from typing import Any
-from urllib.parse import quote
 
 from google_interactions import Function, Request, RequestError, WireRequest
-from google_interactions.dialect_kit import Encoded, encode_json, merge_json
+from google_interactions.dialect_kit import (
+    Encoded,
+    encode_json,
+    is_vertex,
+    merge_json,
+    model_path,
+    vertex_tier_headers,
+)
 
 from .contents import new_contents
+from .media import output_fields
 
 _CONTENT_FIELDS = ("contents", "systemInstruction", "continuationToken")
 _PLACES = {
@@ -29,18 +36,18 @@ _OURS = {*_CONTENT_FIELDS, *_PLACES.values(), _MODE, _ALLOWED, "tools", "model"}
 _OTHER_SCHEMAS = {"generationConfig.responseSchema", "generationConfig.responseFormat"}
 _GROUPS = {
     *("generationConfig", "generationConfig.thinkingConfig"),
+    *("generationConfig.imageConfig", "generationConfig.speechConfig"),
     *("toolConfig", "toolConfig.functionCallingConfig"),
 }
-# A project's address, through any gateway, or Vertex's own host with only a version.
-_VERTEX = re.compile(
-    r"/projects/[^/]+/locations/[^/]+$|//([\w-]+-)?aiplatform\.[\w.]*googleapis\.com/[^/]+$"
-)
 
 
 def encode(request: Request, base_url: str) -> WireRequest:
     steps = tuple(map(encode_json, new_contents(request)))
     # The order is that of `request.spans`: history, files, tool schemas, the output's schema.
     fields = {"contents": [*request.history, *map(Encoded, steps)], **_fields(request)}
+    headers = {}
+    if "serviceTier" in fields and is_vertex(base_url):
+        headers = vertex_tier_headers(str(fields.pop("serviceTier")))
     body: dict[str, Any] = {}
     for place, value in fields.items():
         *groups, name = place.split(".")
@@ -52,15 +59,15 @@ def encode(request: Request, base_url: str) -> WireRequest:
         taken = _OURS | fields.keys() | (_OTHER_SCHEMAS if request.output else set())
         _refuse_collisions(request.extra, taken)
         body = merge_json(body, request.extra)
-    url = _url(request, base_url)
-    return WireRequest(request.dialect, url, encode_json(body), steps, _CONTENT_FIELDS)
-
-
-def _url(request: Request, base_url: str) -> str:
-    publisher = "/publishers/google" if _VERTEX.search(base_url) else ""
-    model = quote(request.model, safe="", errors="surrogatepass")
     method = "streamGenerateContent?alt=sse" if request.stream else "generateContent"
-    return f"{base_url}{publisher}/models/{model}:{method}"
+    return WireRequest(
+        dialect=request.dialect,
+        url=f"{base_url}/{model_path(base_url, request.model)}:{method}",
+        body=encode_json(body),
+        steps=steps,
+        content_fields=_CONTENT_FIELDS,
+        headers=headers,
+    )
 
 
 def _fields(request: Request) -> dict[str, object]:
@@ -84,8 +91,9 @@ def _fields(request: Request) -> dict[str, object]:
         fields["generationConfig.responseMimeType"] = "application/json"
         fields["generationConfig.responseJsonSchema"] = request.output.encoded
     for name, value in request.settings.items():
-        fields[_PLACES[name]] = _setting(name, value)
-    return fields
+        if name in _PLACES:
+            fields[_PLACES[name]] = _setting(name, value)
+    return fields | output_fields(request.settings)
 
 
 def _declaration(function: Function) -> dict[str, object]:
@@ -123,5 +131,5 @@ def _refuse_collisions(extra: Any, taken: set[str], within: str = "") -> None:
             if not isinstance(value, dict):
                 raise RequestError(f"In extra, {place} must be a dict")
             _refuse_collisions(value, taken, f"{place}.")
-            if key != name:
+            if key != name and any(each.startswith(f"{place}.") for each in taken):
                 raise RequestError(f"In extra, spell {key} as {name}, so that it can be merged")

@@ -24,8 +24,23 @@ _GEMINI_4 = replace(
     hosted_tools_with_functions=True,
 )
 _GEMINI_4_XHIGH = replace(_GEMINI_4, thinking_levels=(*_LOW_TO_HIGH, "xhigh"))
-_GEMINI_3 = replace(_GEMINI_4, structured_output_with_tools=True)
+_GEMINI_3 = replace(
+    _GEMINI_4, structured_output_with_tools=True, image_output=False, audio_output=False
+)
 _GEMINI_3_MINIMAL = replace(_GEMINI_3, thinking_levels=("minimal", *_LOW_TO_HIGH))
+_IMAGE = Profile(image_output=True, audio_output=False)
+_IMAGE_MODELS = (
+    *("gemini-3.1-flash-image", "gemini-3.1-flash-lite-image", "gemini-3-pro-image"),
+    *("gemini-2.5-flash-image", "gemini-nano-banana-2.1", "gemini-nano-banana-3"),
+)
+# A speech model answers with audio alone, so it can give neither a call nor JSON.
+_SPEECH = Profile(
+    audio_output=True, image_output=False, function_calling=False, structured_output=False
+)
+_SPEECH_MODELS = (
+    *("gemini-3.8-flash-tts", "gemini-3.8-flash-lite-tts", "gemini-3.1-flash-tts-preview"),
+    "gemini-2.5-flash-preview-tts",
+)
 
 PROFILES: Mapping[str, Profile] = MappingProxyType(
     {
@@ -49,6 +64,8 @@ PROFILES: Mapping[str, Profile] = MappingProxyType(
             structured_output_with_tools=False,
             hosted_tools_with_functions=False,
         ),
+        **dict.fromkeys(_IMAGE_MODELS, _IMAGE),
+        **dict.fromkeys(_SPEECH_MODELS, _SPEECH),
     }
 )
 """The profile of each model, by its exact name."""

@@ -210,7 +210,7 @@ def test_a_failed_or_truncated_answer_has_its_status(gemini, action, status, wri
     ],
 )
 def test_a_mistake_is_named_before_anything_is_sent(gemini, arguments, piped, cause):
-    Path("NOTES").write_text("text")
+    Path("NOTES").write_bytes(b"\0\1")
     Path("latin.txt").write_bytes(b"caf\xe9")
     result = run("ask", *arguments.split(), input=piped)
     assert (result.exit_code, result.stdout, gemini.requests) == (2, "", [])

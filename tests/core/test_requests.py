@@ -196,7 +196,7 @@ def test_another_encoding_must_be_named(model):
 
 def test_bad_media_is_explained(tmp_path):
     (tmp_path / "empty.png").touch()
-    (tmp_path / "odd.qqq").write_bytes(b"x")
+    (tmp_path / "odd.qqq").write_bytes(b"x\0")
     with open(tmp_path / "huge.mp4", "wb") as file:
         file.truncate(2**31)
     causes = {

@@ -109,9 +109,9 @@ def test_the_date_chooses_the_rates(cost):
 def test_a_tier_has_its_own_rates_or_no_price(cost):
     assert cost(counters(), "gemini-4-neon") == Decimal("0.003")
     assert cost(counters(), "gemini-4-neon", {"service_tier": "flex"}) == Decimal("0.0015")
-    assert cost(counters(), "gemini-4-neon", {"service_tier": "deferred"}) is None
+    assert cost(counters(), "gemini-4-neon", {"service_tier": "novel"}) is None
     assert is_priced("gemini-4-neon", "priority")
-    assert not is_priced("gemini-4-neon", "deferred")
+    assert not is_priced("gemini-4-neon", "novel")
 
 
 @pytest.mark.parametrize(

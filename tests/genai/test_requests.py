@@ -46,7 +46,8 @@ def test_every_option_has_its_place(model):
         "profile": {"thinking_levels": None},
     }
     never_in_the_body = {"continuation", "timeout", "stream", "context"}
-    assert gi.Options.__optional_keys__ - never_in_the_body <= options.keys()
+    for_media_output = {"modalities", "aspect_ratio", "image_size", "voice", "speakers"}
+    assert gi.Options.__optional_keys__ - never_in_the_body - for_media_output <= options.keys()
     with gi.Client() as client:
         sent = body(client.model("gemini-3.6-flash", dialect="google_genai", **options))
     declared = {"name": "f", "description": "Does it.", "parametersJsonSchema": SCHEMA}

@@ -17,7 +17,7 @@ CORE = """
     BudgetError
     hide_parameters needs_approval
     ContextLengthError
-    MissingFileError
+    MediaOptions MissingFileError
     SignatureError
     Credential
     HTTPResponse Metered
@@ -28,6 +28,7 @@ CORE = """
     __version__ dumps hookimpl import_extra loads
 """
 DIALECT_KIT = """
+    duration is_vertex model_path output_modalities vertex_tier_headers
     Assembler Content Dialect Encoded Outcome decode_json encode_json expect expect_base64
     expect_count locate_citations merge_json optional service_error skim_json
     SurrogateJoiner holds_reference

@@ -40,8 +40,10 @@ def refused(model):
 @pytest.mark.parametrize("name", [*PROFILES, "gemini-9-unheard-of", "gemini-2.5-flash-lite-next"])
 def test_only_what_is_known_not_to_work_is_refused(client, name, dialect):
     model = client.model(name, dialect=dialect)
-    assert refused(model) == (set(COMBINED) if name == "gemini-2.5-flash-lite" else set())
-    assert model.capabilities == set(USES)
+    lacking = {"function_calling", "structured_output"} if "-tts" in name else set()
+    combined = set(COMBINED) if lacking or name == "gemini-2.5-flash-lite" else set()
+    assert refused(model) == lacking | combined
+    assert model.capabilities == set(USES) - lacking
 
 
 @pytest.mark.parametrize("flag", USES)

@@ -127,6 +127,16 @@ def _mcp_failed(answer: dict[str, Any]) -> bool:
 
 
 def read_media(block: dict[str, Any]) -> Media:
-    if block.get("data") is None:
-        return Media(block["type"], block.get("mime_type"), uri=block["uri"])
-    return Media(block["type"], block.get("mime_type"), expect_base64(block["data"], "Media data"))
+    inline, is_audio = block.get("data") is not None, block["type"] == "audio"
+    return Media(
+        kind=block["type"],
+        mime_type=block.get("mime_type"),
+        data=expect_base64(block["data"], "Media data") if inline else None,
+        uri=None if inline else block["uri"],
+        sample_rate=_positive(block, "sample_rate") if is_audio else None,
+        channels=_positive(block, "channels") if is_audio else None,
+    )
+
+
+def _positive(block: dict[str, Any], key: str) -> int | None:
+    return max(optional(block, key, int) or 0, 0) or None

@@ -1,0 +1,29 @@
+"""Refuses a request whose inline files the service would refuse, before they are encoded."""
+
+from .._errors import RequestError
+from .._records.media import MAX_INLINE_BYTES
+from .._records.request import Request
+
+_MAX_INLINE_PDF_BYTES = 50_000_000
+
+HOW_TO_SEND_MORE = (
+    "Client(plugins=[Uploads()]) from google_interactions_files, or --upload on the command line, "
+    "sends large files through Google's Files API, which keeps them for 48 hours. Vertex has no "
+    "Files API: pass a gs:// address to Media.from_uri there"
+)
+
+
+def check_inline_sizes(request: Request) -> None:
+    total = 0
+    for media in request.media():
+        total += media.size
+        if media.mime_type == "application/pdf" and media.size > _MAX_INLINE_PDF_BYTES:
+            raise RequestError(
+                f"A PDF has {media.size:,} bytes, over the service's 50 MB for an inline PDF. "
+                + HOW_TO_SEND_MORE
+            )
+    if total > MAX_INLINE_BYTES:
+        raise RequestError(
+            f"The inline files have {total:,} bytes, which in base64 is over the service's 100 MB "
+            f"for a request. {HOW_TO_SEND_MORE}"
+        )
