@@ -1,4 +1,4 @@
-"""The promise that Google stores nothing. No plugin can switch it off."""
+"""Ensures that no request asks Google to store an interaction. No plugin can switch it off."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -16,7 +16,9 @@ _STATEFUL = {
 
 def refuse_state(fields: Mapping[str, Any]) -> None:
     if fields.get("store", False) is not False:
-        raise RequestError("store must be False: this client never stores a conversation at Google")
+        raise RequestError(
+            "store must be False: this client never asks Google to store an interaction"
+        )
     if found := _STATEFUL.intersection(fields):
         raise RequestError(
             f"{min(found)} needs state at Google, which this client never uses. "

@@ -29,6 +29,7 @@ class Prompt:
         """SHA-256, in hex, of the text and of the attachments' contents."""
         files = [
             [media.mime_type, media.uri or hashlib.sha256(media.data or b"").hexdigest()]
+            + ([media.options] if media.options else [])
             for media in self.attachments
         ]
         return hashlib.sha256(json.dumps([self.text, files]).encode()).hexdigest()

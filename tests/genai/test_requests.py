@@ -45,7 +45,7 @@ def test_every_option_has_its_place(model):
         "extra": {"generationConfig": {"topK": 3, "thinkingConfig": {"thinkingBudget": 9}}},
         "profile": {"thinking_levels": None},
     }
-    never_in_the_body = {"continuation", "timeout", "stream", "context"}
+    never_in_the_body = {"continuation", "timeout", "stream", "context", "validate", "reasks"}
     for_media_output = {"modalities", "aspect_ratio", "image_size", "voice", "speakers"}
     assert gi.Options.__optional_keys__ - never_in_the_body - for_media_output <= options.keys()
     with gi.Client() as client:
