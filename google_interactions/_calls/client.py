@@ -199,9 +199,13 @@ class Client:
         return twin
 
     def close(self) -> None:
-        """Close the idle connections, unless they are another client's or a caller's session's."""
+        """Close the idle connections, and the tool sets that no other open client has used.
+
+        This does nothing on a copy from `with_options`, and leaves a caller's session open.
+        """
         if self._owns_connection:
             self._service.connection.close()
+            self._plugins.close()
 
 
 def _given(**values: Any) -> dict[str, Any]:

@@ -11,6 +11,7 @@ from .._connection.deadline import Deadline
 from .._errors import ClosedError
 from .._foreign import mark_as_reported
 from .._records.reply import Event, Flow, Reply, T, TextDelta
+from .partial_output import PartialOutput
 
 if TYPE_CHECKING:
     from .bridge import Bridge
@@ -78,6 +79,18 @@ class Stream(Generic[T]):
                 yield event.text
         self._state.result()
 
+    def iter_partial(self) -> Iterator[Any]:
+        """Yield the structured output so far, as plain JSON values that are not yet validated.
+
+        Each value extends the one before, except after a tool call or a `Reask`, when the model
+        starts again. The last one is the whole output. Values share their finished parts, so copy
+        one before you change it. Raises what `reply` would.
+        """
+        output = PartialOutput()
+        for event in self:
+            yield from output.after_event(event)
+        yield from output.at_end(self._state.result())
+
     def reply(self) -> Reply[T]:
         """Read whatever is left, and return the reply. After a failure, raises that again."""
         self._unread.clear()
@@ -115,6 +128,15 @@ class Stream(Generic[T]):
         async for event in self:
             if type(event) is TextDelta:
                 yield event.text
+
+    async def aiter_partial(self) -> AsyncIterator[Any]:
+        """Like `iter_partial`, without blocking the event loop."""
+        output = PartialOutput()
+        async for event in self:
+            for value in output.after_event(event):
+                yield value
+        for value in output.at_end(self._state.result()):
+            yield value
 
     async def areply(self) -> Reply[T]:
         """Like `reply`, without blocking the event loop."""

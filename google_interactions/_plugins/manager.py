@@ -10,6 +10,7 @@ from .._errors import PluginError, RequestError, StoreError
 from .._records.tools import HostedTool
 from .._stores.store import Store
 from .loading import load_plugins
+from .used_tool_sets import UsedToolSets
 
 K = TypeVar("K")
 
@@ -35,6 +36,10 @@ class Plugins:
         self._dialects: dict[str, Dialect] = self._gather("dialects", Dialect)
         self.hosted_tools: dict[str, HostedTool] = self._gather("hosted_tools", HostedTool)
         self._stores: dict[str, Store] = {}
+        self.tool_sets = UsedToolSets()
+
+    def close(self) -> None:
+        self.tool_sets.close()
 
     def by_name(self) -> dict[str, object]:
         return dict(self._manager.list_name_plugin())

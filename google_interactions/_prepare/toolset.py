@@ -9,13 +9,24 @@ from .._errors import CapabilityError, RequestError
 from .._json import copy_json
 from .._plugins.manager import Plugins
 from .._records.handlers import name_of
-from .._records.tools import Function, HostedTool, TypeSchema
+from .._records.tool_sets import SetNeedingApproval, ToolSet
+from .._records.tools import Function, HostedTool, TypeSchema, needs_approval
 
 
 def resolve_tools(
     tools: Iterable[object], dialect: str, plugins: Plugins
 ) -> tuple[Function | HostedTool, ...]:
-    return tuple([_resolve(tool, dialect, plugins) for tool in tools])
+    resolved: list[Function | HostedTool] = []
+    for tool in tools:
+        if not isinstance(tool, ToolSet):
+            resolved.append(_resolve(tool, dialect, plugins))
+            continue
+        plugins.tool_sets.add(tool)
+        members: Sequence[Any] = resolve_tools(tool.tools(), dialect, plugins)
+        resolved += (
+            map(needs_approval, members) if isinstance(tool, SetNeedingApproval) else members
+        )
+    return tuple(resolved)
 
 
 def check_tools(

@@ -13,6 +13,7 @@ from .handlers import Parameters, is_marked_for_approval, marked, parameters_of
 from .json_values import ConversionError, JSONConverter
 from .schema_check import check_value
 from .schema_subset import to_service_subset
+from .tool_sets import SetNeedingApproval, ToolSet
 
 C = TypeVar("C", bound=Callable[..., object])
 
@@ -188,11 +189,13 @@ class HostedTool:
             raise RequestError(f"{self.name!r} has a reader for {min(stray)!r}, but no declaration")
 
 
-Tool: TypeAlias = Callable[..., object] | Function | HostedTool | str | Mapping[str, Any]
+Tool: TypeAlias = Callable[..., object] | Function | HostedTool | ToolSet | str | Mapping[str, Any]
 
 
 @overload
 def needs_approval(function: Function) -> Function: ...
+@overload
+def needs_approval(function: ToolSet) -> ToolSet: ...
 @overload
 def needs_approval(function: C) -> C: ...
 def needs_approval(function: Any) -> Any:
@@ -201,7 +204,7 @@ def needs_approval(function: Any) -> Any:
     This also works as a decorator. Your own code can still call the result directly.
 
     Args:
-        function: A callable or a `Function`. It is not changed.
+        function: A callable, a `Function` or a whole `ToolSet`. It is not changed.
 
     Returns:
         The same kind of tool, marked.
@@ -211,6 +214,8 @@ def needs_approval(function: Any) -> Any:
     """
     if isinstance(function, Function):
         return replace(function, needs_approval=True)
+    if isinstance(function, ToolSet):
+        return SetNeedingApproval(function)
     if not callable(function) or isinstance(function, type):
         raise RequestError(f"needs_approval takes a function, not a {type(function).__name__}")
     return marked(function, needs_approval=True)
