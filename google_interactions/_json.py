@@ -3,33 +3,62 @@
 import json
 import os
 from collections.abc import Iterable, Mapping
-from typing import Any, NoReturn
+from typing import Any, NoReturn, TypeAlias
 
 from ._errors import ProtocolError, RequestError
 
 MAX_DEPTH = 200  # Deeper values would overflow the stack of whoever copies or pickles them.
 MAX_SAVED_DEPTH = 2 * MAX_DEPTH + 20  # A saved record wraps values that were each within it.
+LARGE_PIECE = 1 << 18  # Bytes. Anything smaller is cheaper to copy than to keep apart.
 
 _HOLE = os.urandom(16).hex()
 _QUOTED_HOLE = f'"{_HOLE}"'.encode()
 
+_Position: TypeAlias = tuple[int, int]  # Which piece, and how far into it.
+
 
 class Encoded:
-    """One JSON value, or several with commas between them, as bytes."""
+    """One JSON value, or several with commas between them, as bytes.
 
-    __slots__ = ("data",)
+    It is built from one or more `pieces`. Large ones stay apart all the way to the socket, because
+    copying them into fresh memory would take longer than sending them.
+    """
 
-    def __init__(self, data: bytes) -> None:
-        self.data = data
+    __slots__ = ("_data", "pieces")
+
+    def __init__(self, data: bytes, *more: bytes) -> None:
+        self.pieces = (data, *more)
+        self._data: bytes | None = None
+
+    def __len__(self) -> int:
+        return sum(map(len, self.pieces))
+
+    @property
+    def data(self) -> bytes:
+        """The pieces joined."""
+        if self._data is None:
+            self._data = b"".join(self.pieces)
+        return self._data
+
+    @staticmethod
+    def of(value: object) -> "Encoded":
+        """Encode as `encode_json` does, without copying the large `Encoded` values inside."""
+        return _splice(*_encode_around_spans(value))
 
 
 def encode_json(value: object) -> bytes:
     """Return compact UTF-8 JSON on one line, with each `Encoded` spliced in as it is."""
-    spans: list[bytes] = []
+    text, spans = _encode_around_spans(value)
+    return _splice(text, spans).data if spans else text[0]
+
+
+def _encode_around_spans(value: object) -> tuple[list[bytes], list[Encoded]]:
+    """Return the JSON text before, between and after the `Encoded` values, and those values."""
+    spans: list[Encoded] = []
 
     def leave_hole(item: object) -> object:
         if isinstance(item, Encoded):
-            spans.append(item.data)
+            spans.append(item)
             return _HOLE
         if isinstance(item, Mapping):
             return dict(item)
@@ -39,12 +68,20 @@ def encode_json(value: object) -> bytes:
         ensure_ascii=False, allow_nan=False, separators=(",", ":"), default=leave_hole
     ).encode(value)
     data = text.encode("utf-8", "backslashreplace")  # A lone surrogate becomes its JSON escape.
-    if not spans:
-        return data
-    pieces = [b""] * (2 * len(spans) + 1)
-    pieces[::2] = data.split(_QUOTED_HOLE)
-    pieces[1::2] = spans
-    return b"".join(pieces)
+    return data.split(_QUOTED_HOLE) if spans else [data], spans
+
+
+def _splice(text: list[bytes], spans: list[Encoded]) -> Encoded:
+    """Put the spans between the texts. A large span keeps its pieces, and the rest is joined."""
+    pieces: list[bytes] = []
+    small = [text[0]]
+    for span, following in zip(spans, text[1:], strict=True):
+        if len(span) < LARGE_PIECE:
+            small += (*span.pieces, following)
+        else:
+            pieces += (b"".join(small), *span.pieces)
+            small = [following]
+    return Encoded(*pieces, b"".join(small))
 
 
 def _refuse_number(text: str) -> NoReturn:
@@ -103,27 +140,58 @@ def copy_json(value: object, what: str) -> Any:
         raise RequestError(f"{what} cannot be sent as JSON: {error}") from None
 
 
-def skim_json(data: bytes, known: Iterable[Encoded] = ()) -> Any:
+def skim_json(data: bytes | Encoded, known: Iterable[Encoded] = ()) -> Any:
     """Parse JSON, but only compare the `known` spans, which must come in order.
 
     A span that is found byte for byte stands in the result as that `Encoded`.
     Raises `ValueError` for malformed JSON or a repeated key.
     """
-    pieces, found, position = [], [], 0
+    pieces = data.pieces if isinstance(data, Encoded) else (data,)
+    between, found, position = [], [], (0, 0)
     for span in known:
-        start = data.find(span.data[:256], position)
-        if start >= 0 and data.startswith(span.data, start):
-            pieces.append(data[position:start])
+        if place := _find(span, pieces, position):
+            between.append(_slice(pieces, position, place[0]))
             found.append(span)
-            position = start + len(span.data)
-    pieces.append(data[position:])
+            position = place[1]
+    between.append(_slice(pieces, position, (len(pieces) - 1, len(pieces[-1]))))
     found.reverse()
     # NaN is not JSON, and the parser reports each one, so it can mark where a span stood.
     value = json.JSONDecoder(
         object_pairs_hook=_without_repeats,
         parse_constant=lambda name: found.pop() if found else _refuse_number(name),
-    ).decode(b"NaN".join(pieces).decode())
+    ).decode(b"NaN".join(between).decode())
     return skim_json(data) if found else value  # A span lay inside a string.
+
+
+def _find(
+    span: Encoded, pieces: tuple[bytes, ...], after: _Position
+) -> tuple[_Position, _Position] | None:
+    """Return where a span starts and ends: as a run of whole pieces, or inside one piece."""
+    first, offset = after
+    head = b""
+    for part in span.pieces:
+        head += part[: 256 - len(head)]
+    for index in range(first, len(pieces)):
+        last, piece = index + len(span.pieces) - 1, pieces[index]
+        if not offset and pieces[index : last + 1] == span.pieces:  # Instant for the same objects.
+            return (index, 0), (last, len(pieces[last]))
+        if (start := piece.find(head, offset)) >= 0:
+            end = start
+            for part in span.pieces:
+                if not piece.startswith(part, end):
+                    break
+                end += len(part)
+            else:
+                return (index, start), (index, end)
+        offset = 0
+    return None
+
+
+def _slice(pieces: tuple[bytes, ...], start: _Position, end: _Position) -> bytes:
+    (first, low), (last, high) = start, end
+    if first == last:
+        return pieces[first][low:high]
+    return b"".join([pieces[first][low:], *pieces[first + 1 : last], pieces[last][:high]])
 
 
 def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:

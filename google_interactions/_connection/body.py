@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from typing import IO, TypeAlias
 
 from .._errors import RequestError
+from .._json import Encoded
 
 _BLOCK_SIZE = 1 << 18
 
@@ -44,9 +45,11 @@ class FileBody:
             raise RequestError("The body's file became shorter while it was being sent")
 
 
-Body: TypeAlias = bytes | FileBody | None
+Body: TypeAlias = bytes | Encoded | FileBody | None
 
 
-def prepare_body(body: bytes | IO[bytes] | None) -> Body:
-    """Return the body in a form that `requests` sends with a length, or None if it is empty."""
-    return (body if body is None or isinstance(body, bytes) else FileBody(body)) or None
+def prepare_body(body: bytes | Encoded | IO[bytes] | None) -> Body:
+    """Return the body in a form that has a length, or None if it is empty."""
+    if body is None or isinstance(body, bytes | Encoded):
+        return body or None
+    return FileBody(body) or None

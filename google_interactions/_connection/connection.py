@@ -8,6 +8,7 @@ from typing import IO
 import requests
 
 from .._errors import RequestError, TransportError
+from .._json import Encoded
 from .body import Body, prepare_body
 from .deadline import Deadline
 from .emulation import emulator_url, redirect
@@ -31,7 +32,7 @@ class Connection:
         self,
         method: str,
         url: str,
-        body: bytes | IO[bytes] | None,
+        body: bytes | Encoded | IO[bytes] | None,
         headers: Mapping[str, str],
         deadline: Deadline,
         max_bytes: int,

@@ -31,6 +31,7 @@ else:
     _Base = object  # The mixins extend whichever class a session turns out to use.
 
 _WRITE_SIZE = 1 << 18
+_HELD_SIZE = 1 << 16
 # A chunk's size. The last one, of size 0, is left to http.client.
 _CHUNK_HEAD = re.compile(rb"([1-9a-fA-F][0-9a-fA-F]{0,7})\r\n")
 
@@ -119,7 +120,7 @@ class _Pool(_Base):  # type: ignore[misc]
                 name: str(value) if isinstance(value, str) else value
                 for name, value in (kwargs.get("headers") or {}).items()
             }
-            if isinstance(kwargs.get("body"), FileBody):
+            if isinstance(kwargs.get("body"), FileBody | tuple):
                 kwargs["body"] = b"".join(kwargs["body"])
         return super().urlopen(*args, **kwargs)
 
@@ -139,6 +140,7 @@ class _Connection(_Base):  # type: ignore[misc]
     """Writes and reads under the watch."""
 
     _connecting = False
+    _held: bytearray | None = None
 
     def response_class(self, sock: socket.socket, *args: Any, **kwargs: Any) -> Any:
         if watch := current_watch.get():
@@ -152,9 +154,29 @@ class _Connection(_Base):  # type: ignore[misc]
         finally:
             self._connecting = False
 
+    def request(self, *args: Any, **kwargs: Any) -> None:
+        """Send the headers and a small body in one write, which costs half as much as two."""
+        self._held = bytearray()
+        try:
+            super().request(*args, **kwargs)
+            self._write(self._held)
+        finally:
+            self._held = None
+
     def send(self, data: Any) -> None:
-        if not (watch := current_watch.get()):
+        if not current_watch.get():
             super().send(data)
+        elif self._held is None or self._connecting:
+            self._write(data)
+        elif len(self._held) + len(data) <= _HELD_SIZE:
+            self._held += data
+        else:
+            self._write(self._held)
+            self._held = bytearray()
+            self._write(data)
+
+    def _write(self, data: bytes | bytearray) -> None:
+        if not data or not (watch := current_watch.get()):
             return
         if self.sock is None:
             self.connect()
@@ -212,7 +234,7 @@ class _Reader(io.RawIOBase):
         return self._sock.fileno()
 
     def readinto(self, buffer: Any) -> int:
-        return self._watch.on_socket(self._sock, self._sock.recv_into, buffer)
+        return self._watch.receive(self._sock, buffer)
 
     def close(self) -> None:
         self._file.close()

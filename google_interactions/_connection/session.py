@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterator, Mapping
+from functools import cached_property, lru_cache
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -9,6 +10,7 @@ import requests
 from requests.adapters import HTTPAdapter
 from requests.structures import CaseInsensitiveDict
 
+from .._json import Encoded
 from .body import Body
 from .internals import watch_session
 from .watch import Watch
@@ -16,12 +18,32 @@ from .watch import Watch
 _POOL_SIZE = 128  # More threads than this still work, but do not all keep their connections.
 
 
+class _RequestInPieces(requests.PreparedRequest):
+    """A large JSON body goes to the socket in pieces. A mock that reads `body` still gets bytes."""
+
+    def __init__(self, encoded: Encoded) -> None:
+        super().__init__()
+        del self.body
+        self.encoded = encoded
+
+    @cached_property
+    def body(self) -> bytes:  # type: ignore[override]
+        return self.encoded.data
+
+
+class _Adapter(HTTPAdapter):
+    def add_headers(self, request: Any, **kwargs: Any) -> None:
+        """`requests` calls this last thing before it really sends."""
+        if isinstance(request, _RequestInPieces):
+            vars(request)["body"] = request.encoded.pieces
+
+
 class OwnSession(requests.Session):
     """Sends no cookies or `.netrc` credentials, and reads the proxy variables once for a host."""
 
     def __init__(self) -> None:
         super().__init__()
-        self._adapter = HTTPAdapter(pool_maxsize=_POOL_SIZE)
+        self._adapter = _Adapter(pool_maxsize=_POOL_SIZE)
         self.mount("https://", self._adapter)
         self.mount("http://", self._adapter)
         watch_session(self, "https://")
@@ -30,11 +52,16 @@ class OwnSession(requests.Session):
     def send_watched(
         self, method: str, url: str, body: Body, headers: Mapping[str, str], watch: Watch
     ) -> requests.Response:
-        request = requests.PreparedRequest()
-        request.prepare_url(url, None)
-        request.method, request.body = method, body
+        request: requests.PreparedRequest
+        if isinstance(body, Encoded) and len(body.pieces) > 1:
+            request = _RequestInPieces(body)
+        else:
+            request = requests.PreparedRequest()
+            request.body = body.data if isinstance(body, Encoded) else body
+        request.method, request.url = method, _quote(url)
         request.headers = CaseInsensitiveDict(headers)
-        request.prepare_content_length(request.body)
+        if body or method not in ("GET", "HEAD"):
+            request.headers["Content-Length"] = str(len(body or b""))
         settings = self._settings(url)
         return self.send(request, timeout=_timeout(watch), allow_redirects=False, **settings)
 
@@ -75,7 +102,7 @@ def send_through(
         return session.request(
             method,
             url,
-            data=body,
+            data=body.data if isinstance(body, Encoded) else body,  # Its auth may sign the bytes.
             headers=dict(headers),
             stream=True,
             timeout=_timeout(watch),
@@ -86,6 +113,14 @@ def send_through(
         if error.response is None:
             raise
         return error.response
+
+
+@lru_cache(maxsize=32)
+def _quote(url: str) -> str | None:
+    """Return an address as `requests` would send it."""
+    request = requests.PreparedRequest()
+    request.prepare_url(url, None)
+    return request.url
 
 
 def _timeout(watch: Watch) -> tuple[float, float]:

@@ -10,6 +10,7 @@ from typing import Any
 from .deadline import Deadline, R
 
 CONNECT_SECONDS = 10.0
+_LAST_WAIT = 0.1  # Seconds that are not worth halving.
 _LEAST_PER_ADDRESS = 2.0  # Enough to send a lost packet again.
 
 
@@ -38,6 +39,23 @@ class Watch:
         except TimeoutError:
             self.deadline.remaining()  # No library mistakes our own error for one of its own.
             raise
+
+    def receive(self, sock: socket.socket, buffer: Any) -> int:
+        """Like `on_socket` with `recv_into`, without a system call to set each read's timeout.
+
+        The socket's timeout is half the time that is left, so it stays valid for many reads.
+        """
+        deadline = self.deadline
+        while self.patience == math.inf and (left := deadline.remaining()) > _LAST_WAIT:
+            if not 0 < (sock.gettimeout() or 0) <= left:
+                sock.settimeout(left / 2)
+            try:
+                return deadline.wait_on(sock, sock.recv_into, buffer)
+            except TimeoutError as error:
+                if error.errno:  # The system has given up on the connection.
+                    raise
+                sock.settimeout(deadline.remaining() / 2)
+        return self.on_socket(sock, sock.recv_into, buffer)
 
     def connect(
         self, host: str, port: int, options: Iterable[Any], source: tuple[str, int] | None
