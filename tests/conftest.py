@@ -44,7 +44,7 @@ def stream(request):
 
 @pytest.fixture(scope="session")
 def recordings():
-    """The folder that holds `captures` and `captures-generate-content`."""
+    """The folder that holds `captures`, `captures-generate-content` and `captures-more`."""
     folder = os.environ.get("RECORDED_TRAFFIC")
     if not folder:
         pytest.skip("RECORDED_TRAFFIC does not name a folder of recorded traffic")

@@ -1,5 +1,6 @@
 """Records as JSON text, and back."""
 
+from dataclasses import replace
 from functools import cache
 from typing import Any, overload
 
@@ -53,6 +54,11 @@ def loads(text: str | bytes, *, output: object = None) -> Any:
     if not isinstance(saved["type"], str) or saved["type"] not in SAVED_TYPES:
         raise StoreError(f"The saved text has the unknown type {saved['type']!r:.40}")
     record = SAVED_TYPES[saved["type"]][1].restore(saved["data"])
+    if isinstance(record, Continuation):
+        record = _mended(record, saved["data"]["steps"])
+    elif isinstance(record, Reply):
+        steps = saved["data"]["continuation"]["steps"]
+        record = replace(record, continuation=_mended(record.continuation, steps))
     if output is None:
         return record
     if not isinstance(record, Reply):
@@ -61,6 +67,18 @@ def loads(text: str | bytes, *, output: object = None) -> Any:
     if schema is None or record.output_json is None:
         return record
     return with_output(record, record.output_json, schema)
+
+
+def _mended(continuation: Continuation, steps: list[dict[str, Any]]) -> Continuation:
+    """Apply today's replay rules to a history that may have been saved before they were known."""
+    try:
+        dialect = _installed_plugins().dialect(continuation.dialect)
+    except InteractionsError:  # Only a client has this dialect, or blocks a plugin that is broken.
+        return continuation
+    mended = dialect.mend(steps)
+    if mended == steps:
+        return continuation
+    return replace(continuation, outlines=tuple(map(encode_json, mended)))
 
 
 @cache

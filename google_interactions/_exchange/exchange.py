@@ -89,7 +89,7 @@ class Exchange:
     ) -> Generator[Event | None, None, Reply[Any] | None]:
         """Return the final reply, or None if a follow-up is due."""
         plugins, deadline = self._pipeline.plugins, self._deadline
-        receiver = Receiver(self._pipeline.dialect, request.stream, self._emit_events)
+        receiver = Receiver(self._pipeline.dialect, request, self._emit_events)
         sent, part, final = False, None, None
         try:
             with foreign_errors:

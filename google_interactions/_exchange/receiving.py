@@ -7,17 +7,26 @@ from typing import Any
 from .._connection.events import EventReader
 from .._connection.response import Response
 from .._dialects.base import Assembler, Dialect, Outcome
-from .._errors import InteractionsError, ProtocolError, TransportError
+from .._errors import (
+    ClosedError,
+    DeadlineError,
+    InteractionsError,
+    ProtocolError,
+    ServerError,
+    TransportError,
+)
 from .._json import decode_json
 from .._records.reply import Event
+from .._records.request import Request
 
 
 class Receiver:
     """`emit_events` says whether the deltas are yielded as they arrive."""
 
-    def __init__(self, dialect: Dialect, stream: bool, emit_events: bool) -> None:
+    def __init__(self, dialect: Dialect, request: Request, emit_events: bool) -> None:
         self._dialect, self._emit_events = dialect, emit_events
-        self._assembler = dialect.assembler() if stream else None
+        self._assembler = dialect.assembler() if request.stream else None
+        self._resumed_from = request.continuation_token
         self._outcome: Outcome | None = None
         self.has_emitted = False
 
@@ -54,6 +63,21 @@ class Receiver:
     def _read_stream(
         self, response: Response, assembler: Assembler
     ) -> Generator[Event, None, Outcome]:
+        """If the stream breaks off at a checkpoint, return an outcome that asks for a follow-up."""
+        try:
+            yield from self._feed(response, assembler)
+        except (DeadlineError, ClosedError):
+            raise
+        except (TransportError, ServerError):
+            checkpoint: Outcome | None = getattr(assembler, "checkpoint", lambda: None)()
+            # The token that this request began with is no progress, so that is left to a retry.
+            if checkpoint is None or checkpoint.continuation_token == self._resumed_from:
+                raise
+            return checkpoint
+        return assembler.outcome()
+
+    def _feed(self, response: Response, assembler: Assembler) -> Generator[Event, None, None]:
+        """Pass every event to the assembler, and raise unless the reply came to its end."""
         events, feed, emit = EventReader(response.chunks()), assembler.feed, self._emit_events
         failure = None
         try:
@@ -66,14 +90,15 @@ class Receiver:
                     if deltas and emit:
                         self.has_emitted = True
                         yield from deltas
-                    if assembler.finished:
+                    if assembler.finished and not getattr(assembler, "may_go_on", False):
                         response.expect_end()
         except TransportError as error:
             failure = error
         if trailer := events.trailer():
             feed(decode_json(trailer))
-        if assembler.finished:  # What becomes of the connection afterwards costs us nothing.
-            return assembler.outcome()
+        # After a final event, it does not matter what becomes of the connection.
+        if assembler.finished and not (failure and getattr(assembler, "may_go_on", False)):
+            return
         if failure:
             raise failure
         if "html" in response.headers.get("content-type", ""):

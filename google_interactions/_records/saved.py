@@ -19,7 +19,7 @@ from .usage import Usage
 class Exact(fields.Field[Any]):
     """A JSON value of exactly one type: nothing is coerced, and True is not a number.
 
-    A field that is not `required` is one that format version 1 lacks.
+    A field that is not `required` was added after the first release.
     """
 
     def __init__(self, kind: type, *, nullable: bool = False, required: bool = True) -> None:
@@ -73,6 +73,15 @@ class RecordSchema(Schema):
         except (ValidationError, InteractionsError, RecursionError) as error:
             raise StoreError(f"The saved data is damaged: {error!s:.300}") from None
 
+    @post_dump
+    def _drop_unset(self, values: dict[str, Any], **kwargs: Any) -> dict[str, Any]:
+        """Leave out the optional fields that are empty, so that the first release can read it."""
+        return {
+            name: value
+            for name, value in values.items()
+            if self.fields[name].required or value not in (None, {})
+        }
+
     @post_load
     def _build(self, values: dict[str, Any], **kwargs: Any) -> Any:
         return self.record(**values | {name: tuple(values[name]) for name in self.tuples})
@@ -122,10 +131,6 @@ class MediaSchema(RecordSchema):
     fps = fields.Raw()
     sample_rate = fields.Raw()
     channels = fields.Raw()
-
-    @post_dump
-    def _drop_unset(self, values: dict[str, Any], **kwargs: Any) -> dict[str, Any]:
-        return {key: x for key, x in values.items() if x is not None or self.fields[key].required}
 
 
 class UsageSchema(RecordSchema):

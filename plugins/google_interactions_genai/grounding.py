@@ -17,12 +17,13 @@ def read_grounding(fields: dict[str, Any], file_queries: list[str]) -> list[Host
     """
     rest, uses = dict(fields), []
     chunks = objects(fields, "groundingChunks")
-    places = [chunk for chunk in chunks if optional(chunk, "maps", dict) is not None]
+    places = [_place(found) for chunk in chunks if (found := optional(chunk, "maps", dict))]
     if places or rest.get(_WIDGET):
         # Maps lists its queries as web searches. Only Search has an entry point or cites pages.
         searched = rest.get("searchEntryPoint") or any("web" in chunk for chunk in chunks)
         queries = [] if searched else _take_queries(rest, "webSearchQueries")
-        result = {"groundingChunks": places, _WIDGET: rest.pop(_WIDGET, None)}
+        token = rest.pop(_WIDGET, None)
+        result = {"places": places, **({"widget_context_token": token} if token else {})}
         uses.append(HostedUse(tool="GOOGLE_MAPS", arguments={"queries": queries}, result=result))
     passages = [optional(chunk, "retrievedContext", dict) or {} for chunk in chunks]
     if file_queries or any(passage.get("fileSearchStore") for passage in passages):
@@ -36,6 +37,15 @@ def read_grounding(fields: dict[str, Any], file_queries: list[str]) -> list[Host
 def objects(owner: dict[str, Any], key: str) -> list[dict[str, Any]]:
     """Return a list of objects that may be missing."""
     return [expect(item, dict, f"An item of {key}") for item in optional(owner, key, list) or ()]
+
+
+def _place(source: dict[str, Any]) -> dict[str, Any]:
+    """Return a place in the form that it has in a Maps result."""
+    return {
+        "place_id": (optional(source, "placeId", str) or "").removeprefix("places/") or None,
+        "name": optional(source, "title", str),
+        "url": optional(source, "uri", str),
+    }
 
 
 def _take_queries(fields: dict[str, Any], key: str) -> list[str]:

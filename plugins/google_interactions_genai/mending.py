@@ -37,13 +37,13 @@ def map_parts(step: Step, change: Callable[[Part], Part | None]) -> Step:
     return step | {"parts": [part for part in after if part is not None]}
 
 
-def is_blank(part: Part) -> bool:
+def _is_blank(part: Part) -> bool:
     """Return whether a part has no text, no signature and no other content."""
     return not part.get("text") and all(key in ("thought", "text") for key in part)
 
 
 def _mend_part(part: Part) -> Part | None:
-    if is_blank(part):
+    if _is_blank(part):
         return None
     result = part.get("functionResponse")
     response = result.get("response") if isinstance(result, dict) else None

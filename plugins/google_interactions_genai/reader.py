@@ -8,7 +8,6 @@ from google_interactions.dialect_kit import Content, Outcome
 
 from .citations import read_citations
 from .hosted import TOOL_PARTS, read_hosted
-from .mending import is_blank
 from .parts import answer_media, answer_text, read_call
 
 
@@ -20,10 +19,10 @@ def read(outcomes: Sequence[Outcome]) -> Content:
     calls = [part["functionCall"] for part in parts if part.get("functionCall") is not None]
     # A cut call can look whole, and others may have been meant to go with it.
     cut_short = outcomes[-1].status == "incomplete"
-    kept = [p for p in parts if not is_blank(p) and not (cut_short and "functionCall" in p)]
+    kept = [part for part in parts if not (cut_short and "functionCall" in part)]
     content = Content(
         steps=[fields | {"parts": parts}] if parts else [],
-        replay=[fields | {"parts": kept}] if kept else [],  # The service refuses an empty content.
+        replay=[fields | {"parts": kept}] if kept else [],
         text="".join(map(answer_text, parts)),
         last_text=_last_text(parts),
         thoughts=[part["text"] for part in parts if part.get("thought") and part.get("text")],

@@ -53,24 +53,7 @@ def _read_interactions(use: HostedUse) -> HostedUse | None:
 def _read_genai(use: HostedUse) -> HostedUse | None:
     if use.tool != "GOOGLE_MAPS":
         return None
-    if not use.result:
-        return _tidied(use, [])
-    found = dict(use.result)
-    if "groundingChunks" in found:
-        chunks = expect(found.pop("groundingChunks"), list, "The places")
-        found["places"] = list(map(_place, chunks))
-    if token := found.pop("googleMapsWidgetContextToken", None):
-        found["widget_context_token"] = token
-    return _tidied(use, [found])
-
-
-def _place(chunk: object) -> dict[str, Any]:
-    source = optional(expect(chunk, dict, "A place"), "maps", dict) or {}
-    return {
-        "place_id": (optional(source, "placeId", str) or "").removeprefix("places/") or None,
-        "name": optional(source, "title", str),
-        "url": optional(source, "uri", str),
-    }
+    return _tidied(use, [use.result] if use.result else [])
 
 
 def _tidied(use: HostedUse, results: list[Any]) -> HostedUse:

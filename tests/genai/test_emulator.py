@@ -148,3 +148,22 @@ def test_refusals(gemini, model, fields, words):
     response = requests.post(model.prepare("Hi").url, body, headers={"x-goog-api-key": "key"})
     assert response.status_code == 400
     assert words in response.json()["error"]["message"]
+
+
+@pytest.mark.parametrize(
+    ("model", "status"), [("gemini-2.5-flash", 200), ("gemini-3.6-flash", 400)]
+)
+def test_null_fields_are_accepted_and_unsigned_calls_only_before_gemini_3(gemini, model, status):
+    contents = [
+        {"role": "user", "parts": [{"text": "Hi", "functionCall": None}]},
+        {"role": "model", "parts": [{"functionCall": {"name": "f"}}]},
+        {"role": "user", "parts": [{"functionResponse": {"name": "f", "response": {}}}]},
+    ]
+    nulls = dict.fromkeys(("toolConfig", "tools", "generationConfig", "systemInstruction"))
+    gemini.script("Fine.")
+    response = requests.post(
+        f"{gemini.url}/v1beta/models/{model}:generateContent",
+        json={"contents": contents, **nulls},
+        headers={"x-goog-api-key": "k"},
+    )
+    assert response.status_code == status
