@@ -24,10 +24,10 @@ SCHEMA = {"type": "object", "properties": {"b": {"type": "string"}, "a": {"type"
 
 
 class Faulty(Dialect):
-    encodes_every_option = True
     """The real dialect, with its bytes passed through `fault`."""
 
     name = "google_interactions"
+    encodes_every_option = True
     decode = assembler = read = transcript = None
 
     def __init__(self, fault):
