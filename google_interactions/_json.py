@@ -2,14 +2,15 @@
 
 import json
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import groupby
 from typing import Any, NoReturn, TypeAlias
 
 from ._errors import ProtocolError, RequestError
 
 MAX_DEPTH = 200  # Deeper values would overflow the stack of whoever copies or pickles them.
 MAX_SAVED_DEPTH = 2 * MAX_DEPTH + 20  # A saved record wraps values that were each within it.
-LARGE_PIECE = 1 << 18  # Bytes. Anything smaller is cheaper to copy than to keep apart.
+_LARGE_PIECE = 1 << 18  # Bytes. Anything smaller is cheaper to copy than to keep apart.
 
 _HOLE = os.urandom(16).hex()
 _QUOTED_HOLE = f'"{_HOLE}"'.encode()
@@ -76,12 +77,23 @@ def _splice(text: list[bytes], spans: list[Encoded]) -> Encoded:
     pieces: list[bytes] = []
     small = [text[0]]
     for span, following in zip(spans, text[1:], strict=True):
-        if len(span) < LARGE_PIECE:
+        if len(span) < _LARGE_PIECE:
             small += (*span.pieces, following)
         else:
             pieces += (b"".join(small), *span.pieces)
             small = [following]
     return Encoded(*pieces, b"".join(small))
+
+
+def with_commas(values: Sequence[bytes]) -> list[bytes]:
+    """Return the pieces of `b",".join(values)`, among which each large value stays uncopied."""
+    if max(map(len, values), default=0) < _LARGE_PIECE:
+        return [b",".join(values)]
+    pieces: list[bytes] = []
+    for large, run in groupby(values, lambda value: len(value) >= _LARGE_PIECE):
+        for piece in run if large else [b",".join(run)]:
+            pieces += (b",", piece)
+    return pieces[1:]
 
 
 def _refuse_number(text: str) -> NoReturn:

@@ -99,7 +99,7 @@ class Exchange:
                 headers = self._headers(request, wire)
                 sent = True
                 response = self._service.send(
-                    "POST", wire.url, wire.body, headers, credential, deadline
+                    "POST", wire.url, wire.encoded, headers, credential, deadline
                 )
                 attempts.secrets.append(response.token)
                 outcome = yield from receiver.receive(response, attempts.secrets)

@@ -114,9 +114,9 @@ class Pipeline:
         wire = self.dialect.encode(request, self.base_url)
         if not self.dialect.encodes_every_option:
             refuse_ignored_options(request, self.dialect, self.base_url)
-        if len(wire.body) > MAX_REQUEST_BYTES:
+        if (size := len(wire.encoded)) > MAX_REQUEST_BYTES:
             raise RequestError(
-                f"The request has {len(wire.body):,} bytes, over the service's 100 MB. Pass large "
+                f"The request has {size:,} bytes, over the service's 100 MB. Pass large "
                 "files by URI, or send less history"
             )
         with foreign_errors:

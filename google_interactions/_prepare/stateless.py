@@ -28,7 +28,7 @@ def refuse_state(fields: Mapping[str, Any]) -> None:
 
 def check_final_bytes(request: Request, wire: WireRequest) -> None:
     try:
-        body = skim_json(wire.body, request.spans)
+        body = skim_json(wire.encoded, request.spans)
     except (ValueError, RecursionError) as error:
         raise RequestError(f"The encoded request is not sound JSON: {error}") from None
     if not isinstance(body, dict):

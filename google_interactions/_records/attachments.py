@@ -86,7 +86,16 @@ def replace_references(outline: bytes, replace: Callable[[str], bytes]) -> bytes
 
 def fill(outline: bytes, attachments: Mapping[str, Attachment]) -> bytes:
     """Return the whole JSON that an outline stands for."""
-    return replace_references(outline, lambda digest: attachments[digest].read())
+    return b"".join(fill_in_pieces(outline, attachments))
+
+
+def fill_in_pieces(outline: bytes, attachments: Mapping[str, Attachment]) -> list[bytes]:
+    """Return the same JSON as `fill`, with each attachment as a piece of its own."""
+    pieces, position = [], 0
+    for found in _REFERENCE.finditer(outline) if MARK in outline else ():
+        pieces += [outline[position : found.start()], attachments[found[1].decode()].read()]
+        position = found.end()
+    return [*pieces, outline[position:]]
 
 
 def make_outline(data: bytes, attach: Callable[[bytes], Attachment]) -> bytes:

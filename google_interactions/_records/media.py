@@ -23,7 +23,6 @@ if TYPE_CHECKING:
 MAX_REQUEST_BYTES = 100_000_000
 MAX_INLINE_BYTES = MAX_REQUEST_BYTES * 3 // 4  # Base64 adds a third.
 
-_PIECE = 3 << 15  # A multiple of three, so that base64 pads only the last one.
 _YOUTUBE_HOSTS = ("youtube.com", "www.youtube.com", "m.youtube.com", "youtu.be")
 _SPEECH_SAMPLE_RATE = 24_000  # What Gemini's speech models use when they name no rate.
 
@@ -203,12 +202,7 @@ class Media:
     @cached_property
     def encoded(self) -> Encoded:
         """The data as a JSON string of base64, which needs no escaping."""
-        data, text = memoryview(self.data or b""), io.BytesIO()
-        text.write(b'"')
-        for start in range(0, len(data), _PIECE):  # In pieces, to avoid a second whole copy.
-            text.write(binascii.b2a_base64(data[start : start + _PIECE], newline=False))
-        text.write(b'"')
-        return Encoded(text.getvalue())
+        return Encoded(b'"', binascii.b2a_base64(self.data or b"", newline=False), b'"')
 
     def open(self) -> BinaryIO:
         """Return `data` as an open binary file. A large file is read from disk as it is used.

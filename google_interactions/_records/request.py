@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Self
 
-from .._json import Encoded
-from .attachments import fill
+from .._json import Encoded, with_commas
+from .attachments import fill_in_pieces
 from .calls import ToolCall, ToolResult
 from .continuation import Continuation
 from .json_values import map_json
@@ -71,9 +71,10 @@ class Request:
         """The continuation's steps as one span, to put before the new ones. Empty without any."""
         if not (self.continuation and self.continuation.outlines):
             return ()
-        outline = b",".join(self.continuation.outlines)
-        attachments = self.continuation.attachments
-        return (Encoded(fill(outline, attachments) if attachments else outline),)
+        pieces = with_commas(self.continuation.outlines)
+        if attachments := self.continuation.attachments:
+            pieces = [each for piece in pieces for each in fill_in_pieces(piece, attachments)]
+        return (Encoded(*pieces),)
 
     @cached_property
     def spans(self) -> tuple[Encoded, ...]:

@@ -7,24 +7,47 @@ from functools import cached_property
 from typing import Any
 from urllib.parse import parse_qs, urlsplit
 
+from .._json import Encoded
 from .vertex import VERTEX_TIER_HEADER
 
 IDENTITY_SCHEMA_VERSION = 5
 
 
-@dataclass(frozen=True, eq=False)
+class _Body:
+    """A field that takes bytes or an `Encoded`, and is joined into bytes only if it is read."""
+
+    def __get__(self, wire: "WireRequest | None", owner: type) -> bytes:
+        if wire is None:
+            raise AttributeError("body")  # This tells `dataclass` that it has no default.
+        return wire.encoded.data
+
+    def __set__(self, wire: "WireRequest", body: bytes | Encoded) -> None:
+        vars(wire)["_encoded"] = body if isinstance(body, Encoded) else Encoded(body)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
 class WireRequest:
     """The final bytes and their address. It never holds the credential."""
 
     dialect: str
     url: str
-    body: bytes = field(repr=False)
-    steps: tuple[bytes, ...] = field(default=(), repr=False)
+    body: _Body = _Body()
+    """The bytes. A dialect may give `Encoded.of(value)`, so that a large body is never copied."""
+    steps: tuple[bytes, ...] = ()
     """The new input's native steps, which the reply's continuation will replay."""
-    content_fields: tuple[str, ...] = field(default=(), repr=False)
+    content_fields: tuple[str, ...] = ()
     """The body's fields that say what is asked and of whom, which the hash leaves out."""
-    headers: Mapping[str, str] = field(default_factory=dict, repr=False)
+    headers: Mapping[str, str] = field(default_factory=dict)
     """Further HTTP headers that the dialect needs."""
+
+    def __repr__(self) -> str:
+        return f"WireRequest(dialect={self.dialect!r}, url={self.url!r})"
+
+    @property
+    def encoded(self) -> Encoded:
+        """The body in the pieces that are sent. `len` and `skim_json` read it without a copy."""
+        encoded: Encoded = vars(self)["_encoded"]
+        return encoded
 
     @property
     def is_interaction(self) -> bool:

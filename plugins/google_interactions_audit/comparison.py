@@ -14,7 +14,7 @@ def audit_body(request: Request, wire: WireRequest, expected: dict[str, Any]) ->
     """
     expected = _with_extra(expected, request.extra)
     try:
-        if _difference(expected, skim_json(wire.body, request.spans)) is None:
+        if _difference(expected, skim_json(wire.encoded, request.spans)) is None:
             return
         # An encoder may spell a span in its own way, so only a full parse can convict it.
         difference = _difference(_spelt_out(expected), skim_json(wire.body))

@@ -63,7 +63,7 @@ def encode(request: Request, base_url: str) -> WireRequest:
     return WireRequest(
         dialect=request.dialect,
         url=f"{base_url}/{model_path(base_url, request.model)}:{method}",
-        body=encode_json(body),
+        body=Encoded.of(body),
         steps=steps,
         content_fields=_CONTENT_FIELDS,
         headers=headers,

@@ -1,13 +1,21 @@
 """Reading the usual events directly, and keeping large bodies in pieces, changes no result."""
 
+import base64
 import json
+import pickle
+import tracemalloc
 
+import pytest
+import responses
 from hypothesis import given
 from hypothesis import strategies as st
 from sseclient import SSEClient
 
+from google_interactions import AuditError, Client, Media, RequestError
 from google_interactions._connection.events import EventReader
 from google_interactions.dialect_kit import Encoded, encode_json, skim_json
+from sockets import serving
+from wire import document, output
 
 LINES = [
     b"data: a",
@@ -64,3 +72,60 @@ def test_a_span_that_was_altered_is_not_taken_for_the_original():
     altered = Encoded(b'"', b"a" * 299_999 + b"b", b'"')
     for body in (Encoded.of([altered]), encode_json([altered])):
         assert skim_json(body, [span]) == [json.loads(altered.data)]
+
+
+IMAGE = Media.from_bytes(bytes(range(256)) * 4_000, "image/png")
+
+
+@pytest.mark.parametrize("dialect", ["google_interactions", "google_genai"])
+def test_a_large_body_arrives_as_plugins_see_it(gemini, session, dialect):
+    gemini.default = "a"
+    model = Client(session=session).model("gemini-3.6-flash", dialect=dialect)
+    continuation = None
+    for prompt in (["One", IMAGE], "Two", [IMAGE, "Three", IMAGE], "Four"):
+        wire = model.prepare(prompt, continuation=continuation)
+        continuation = model.generate(prompt, continuation=continuation).continuation
+        assert gemini.requests[-1].body == wire.body == pickle.loads(pickle.dumps(wire)).body
+    assert wire.body.count(base64.b64encode(IMAGE.data)) == 3
+    assert b",".join(continuation.steps[:-3]) in wire.body
+
+
+def test_a_large_history_is_not_copied(gemini, model):
+    def handle(connection):  # Unlike the emulator, this keeps nothing in memory.
+        while not connection.recv(1 << 16).endswith(b"}"):
+            pass
+        connection.sendall(b"HTTP/1.1 200 OK\r\n\r\n" + answer)
+
+    gemini.script("a")
+    answer = document(output("b"), usage={"total_input_tokens": 1, "total_output_tokens": 1}).body
+    history = model.generate(Media.from_bytes(bytes(9_000_000), "image/png")).continuation
+    with serving(handle) as port:
+        model = Client(base_url=f"http://127.0.0.1:{port}").model(model.name)
+        tracemalloc.start()
+        try:
+            assert model.generate("And?", continuation=history).text == "b"
+            assert tracemalloc.get_traced_memory()[1] < 3_000_000
+        finally:
+            tracemalloc.stop()
+
+
+def test_a_mock_gets_a_large_body_as_bytes(gemini, client, model):
+    with responses.RequestsMock() as mock:
+        mock.post(f"{client.base_url}/interactions", document(output("a")).body)
+        assert model.generate(IMAGE).text == "a"
+        assert mock.calls[0].request.body == model.prepare(IMAGE).body
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "blocked", "error"),
+    [(b"AAEC", b"AAED", [], AuditError), (b":false", b":true", ["audit"], RequestError)],
+)
+def test_the_checks_read_every_piece(gemini, monkeypatch, old, new, blocked, error):
+    def altered(value):
+        return Encoded(*[piece.replace(old, new) for piece in encode(value).pieces])
+
+    encode = Encoded.of
+    monkeypatch.setattr(Encoded, "of", altered)
+    with pytest.raises(error):
+        Client(block=blocked).model("gemini-3.6-flash").generate(IMAGE)
+    assert not gemini.requests

@@ -62,7 +62,7 @@ def encode(request: Request, base_url: str) -> WireRequest:
     return WireRequest(
         dialect=request.dialect,
         url=f"{base_url}/interactions",
-        body=encode_json(body),
+        body=Encoded.of(body),
         steps=steps,
         content_fields=_CONTENT_FIELDS,
         headers=headers,
