@@ -49,7 +49,7 @@ from ._records.handlers import hide_parameters
 from ._records.media import Media, MediaOptions
 from ._records.messages import ChatInput, Input, Message
 from ._records.profile import Profile
-from ._records.reply import Delta, Event, Reask, Reply, Resume, TextDelta, ThoughtDelta
+from ._records.reply import AudioDelta, Delta, Event, Reask, Reply, Resume, TextDelta, ThoughtDelta
 from ._records.request import Request
 from ._records.text import Text
 from ._records.tools import Function, HostedTool, HostedUse, Tool, TypeSchema, needs_approval
@@ -64,6 +64,7 @@ __all__ = [
     "RESULT_SCHEMA_VERSION",
     "APIError",
     "Answer",
+    "AudioDelta",
     "AuditError",
     "AuthenticationError",
     "BlockedError",

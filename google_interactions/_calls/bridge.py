@@ -11,7 +11,7 @@ from concurrent.futures import Future
 from functools import partial
 
 from .._connection.deadline import Deadline
-from .._records.reply import Event, TextDelta, ThoughtDelta
+from .._records.reply import Delta, Event
 from .worker import Items, R, Worker
 
 
@@ -89,7 +89,7 @@ class _Inbox:
             if item is None:
                 return True
             self.events.append(item)
-            if not isinstance(item, (TextDelta, ThoughtDelta)):
+            if not isinstance(item, Delta):
                 return True
             if waiter := self.waiter:
                 self.waiter = None

@@ -12,7 +12,7 @@ from .._records.citations import Citation
 from .._records.media import Media
 from .._records.messages import Message
 from .._records.profile import Profile
-from .._records.reply import Status, TextDelta, ThoughtDelta
+from .._records.reply import Delta, Status
 from .._records.request import Request
 from .._records.tools import HostedUse
 from .._records.wire import WireRequest
@@ -71,7 +71,7 @@ class Assembler(Protocol):
     def text(self) -> str:
         """The answer text so far."""
 
-    def feed(self, event: Any) -> Sequence[TextDelta | ThoughtDelta]:
+    def feed(self, event: Any) -> Sequence[Delta]:
         """Take one event's JSON, and return what the caller should see of it."""
 
     def outcome(self) -> Outcome:

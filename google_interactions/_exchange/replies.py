@@ -11,7 +11,7 @@ from .._json import encode_json
 from .._plugins.manager import Plugins
 from .._prepare.pipeline import Pipeline
 from .._records.continuation import Continuation
-from .._records.reply import Event, Reply, TextDelta, ThoughtDelta
+from .._records.reply import AudioDelta, Event, Reply, TextDelta, ThoughtDelta
 from .._records.request import Request
 from .._records.tools import HostedTool, HostedUse
 from .._records.usage import Usage
@@ -66,6 +66,7 @@ def as_deltas(reply: Reply[Any]) -> Iterator[Event]:
     yield from map(ThoughtDelta, reply.thoughts)
     if reply.text:
         yield TextDelta(reply.text)
+    yield from AudioDelta.from_media(reply.media)
 
 
 def join_rounds(rounds: Sequence[Reply[Any]]) -> Reply[Any]:

@@ -1,6 +1,6 @@
 """What a call gives back."""
 
-from collections.abc import Generator
+from collections.abc import Generator, Iterable
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, Generic, Literal, TypeAlias, TypeVar
 
@@ -91,6 +91,11 @@ class Reply(Generic[T]):
 
         return footnoted(self.text, self.citations, format)
 
+    def _repr_html_(self) -> str:
+        from .notebook import reply_html
+
+        return reply_html(self.footnoted("html"), self.media)
+
 
 @dataclass(frozen=True)
 class Resume:
@@ -118,13 +123,37 @@ class ThoughtDelta:
 
 
 @dataclass(slots=True)
+class AudioDelta:
+    """The next piece of generated sound. Streamed speech is raw 16-bit little-endian PCM."""
+
+    data: bytes = field(repr=False)
+    mime_type: str | None = None
+    sample_rate: int | None = None
+    channels: int | None = None
+
+    @classmethod
+    def from_media(cls, media: Iterable[Media | None]) -> "list[AudioDelta]":
+        """Return a delta for each of these files that is inline audio."""
+        return [
+            cls(
+                data=each.data,
+                mime_type=each.mime_type,
+                sample_rate=each.sample_rate,
+                channels=each.channels or (1 if each.is_pcm else None),
+            )
+            for each in media
+            if each and each.kind == "audio" and each.data
+        ]
+
+
+@dataclass(slots=True)
 class Reask:
     """The output so far was rejected, and the model answers again. Discard that output."""
 
     reason: str
 
 
-Delta: TypeAlias = TextDelta | ThoughtDelta
+Delta: TypeAlias = TextDelta | ThoughtDelta | AudioDelta
 Event: TypeAlias = Delta | ToolCall | ToolResult | Reask
 
 # Every call is one of these, and `generate` is one that nobody watches. None is a checkpoint,

@@ -5,12 +5,19 @@ from collections.abc import Iterator
 from itertools import groupby
 from typing import Any
 
-from google_interactions import InteractionsError, ProtocolError, TextDelta, ThoughtDelta
+from google_interactions import (
+    AudioDelta,
+    Delta,
+    InteractionsError,
+    ProtocolError,
+    TextDelta,
+    ThoughtDelta,
+)
 from google_interactions.dialect_kit import Outcome, SurrogateJoiner, expect_base64, optional
 
 from .checks import check_finish, check_part, check_response, check_usage, only_candidate
 from .hosted import TOOL_PARTS
-from .parts import answer_text
+from .parts import answer_media, answer_text
 
 _METADATA = ("groundingMetadata", "urlContextMetadata", "citationMetadata")
 
@@ -47,7 +54,7 @@ class ChunkAssembler:
     def text(self) -> str:
         return "".join(map(answer_text, self._parts))
 
-    def feed(self, event: Any) -> list[TextDelta | ThoughtDelta]:
+    def feed(self, event: Any) -> list[Delta]:
         response, outcome = check_response(event), self._outcome
         candidate = only_candidate(response)
         deltas = self._add_content(optional(candidate, "content", dict) or {})
@@ -86,11 +93,11 @@ class ChunkAssembler:
             self._outcome.steps = [{**self._content, "role": "model", "parts": parts}]
         return self._outcome
 
-    def _add_content(self, content: dict[str, Any]) -> list[TextDelta | ThoughtDelta]:
+    def _add_content(self, content: dict[str, Any]) -> list[Delta]:
         if content.get("role") not in ("model", "", None):
             raise ProtocolError("The role of the reply's content is not 'model'")
         self._content.update(content)
-        deltas: list[TextDelta | ThoughtDelta] = []
+        deltas: list[Delta] = []
         for part in map(check_part, optional(content, "parts", list) or ()):
             if part.get("text"):
                 part["text"] = self._surrogates[bool(part.get("thought"))].join(part["text"])
@@ -107,13 +114,15 @@ class ChunkAssembler:
         self.finished = self.may_go_on = self._at_checkpoint = False
         self._in_hosted_use = hosted
 
-    def _add_part(self, part: dict[str, Any]) -> list[TextDelta | ThoughtDelta]:
+    def _add_part(self, part: dict[str, Any]) -> list[Delta]:
         self._parts.append(part)
         if text := part.get("text"):
             return [ThoughtDelta(text) if part.get("thought") else TextDelta(text)]
+        if str((part.get("inlineData") or {}).get("mimeType")).lower().startswith("audio/"):
+            return [*AudioDelta.from_media([answer_media(part)])]
         return []
 
-    def _flush_surrogates(self) -> Iterator[TextDelta | ThoughtDelta]:
+    def _flush_surrogates(self) -> Iterator[Delta]:
         """Keep half a character whose other half never came, as an unstreamed reply would."""
         for thought, joiner in self._surrogates.items():
             if half := joiner.flush():

@@ -7,6 +7,7 @@ from types import MappingProxyType
 from typing import Any, Literal, TypeAlias, get_args
 
 from google_interactions import (
+    AudioDelta,
     BlockedError,
     ClosedError,
     ConflictError,
@@ -103,6 +104,8 @@ class EventStream:
         if isinstance(event, ThoughtDelta):
             shown = "thoughts" in self._reveal
             return _frame("thought", {"text": event.text}) if shown else _COMMENT
+        if isinstance(event, AudioDelta):  # The browser's events carry no sound.
+            return _COMMENT
         if isinstance(event, ToolCall):
             return _frame("tool_call", self._call(event))
         return _frame("tool_result", self._result(event))

@@ -7,8 +7,9 @@ import wave
 import pytest
 from google.genai import types
 
-from google_interactions import CapabilityError, Media, RequestError, Text, dumps, loads
-from google_interactions_testing import Say
+from google_interactions import AudioDelta, CapabilityError, Media, RequestError, Text, dumps, loads
+from google_interactions_testing import Raw, Say
+from wire import completed, delta, events, start, stop
 
 SAMPLES = bytes(range(16))
 SAMPLES_64 = base64.b64encode(SAMPLES).decode()
@@ -139,3 +140,35 @@ def test_media_in_a_notebook():
     odd = Media.from_bytes(SAMPLES, 'image/"><b>')._repr_mimebundle_()["text/html"]
     assert "<b>" not in odd
     assert list(Media.from_uri("https://example.com/a.png")._repr_mimebundle_()) == ["text/plain"]
+
+
+def test_a_reply_in_a_notebook_keeps_its_text_as_text(gemini, model):
+    image = {"type": "image", "mime_type": "image/png", "data": SAMPLES_64}
+    gemini.script(Say("<script>", steps=[{"type": "model_output", "content": [image]}]))
+    page = model.generate("Hi")._repr_html_()
+    assert "&lt;script&gt;" in page and f'<img src="data:image/png;base64,{SAMPLES_64}"' in page
+
+
+def test_streamed_speech_arrives_as_events(gemini, client):
+    first = {key: value for key, value in PCM_BLOCK.items() if key != "type"}
+    pieces = [delta(0, "audio", data="AAE=", **first), delta(0, "audio", data="AgM=")]
+    gemini.script(events(start(0, "model_output"), *pieces, stop(0), completed()))
+    stream = client.model("m").stream("Hi", voice="Kore")
+    assert list(stream) == [AudioDelta(data, "audio/l16", 16000, 2) for data in (b"\0\1", b"\2\3")]
+    assert [media.data for media in stream.reply().media] == [b"\0\1\2\3"]
+
+    gemini.script(Say(steps=[{"inlineData": PCM_PART | {"data": x}} for x in ("AAE=", "AgM=")]))
+    stream = client.model("m", dialect="google_genai").stream("Hi", voice="Kore")
+    heard = [(event.data, event.sample_rate, event.channels) for event in stream]
+    assert heard == [(b"\0\1", 16000, 1), (b"\2\3", 16000, 1)]
+    assert [media.data for media in stream.reply().media] == [b"\0\1\2\3"]
+
+
+def test_recorded_speech(gemini, client, recordings, tmp_path):
+    [recorded] = (recordings / "captures-more" / "pydantic-speech-stream").glob("response*")
+    gemini.script(Raw(recorded.read_bytes()))
+    stream = client.model("gemini-3.8-flash-tts").stream("Hi", modalities=["audio"])
+    pieces = [event.data for event in stream]
+    with wave.open(str(stream.reply().media[0].save(tmp_path / "a.wav"))) as sound:
+        assert (len(pieces), sound.getframerate(), sound.getnchannels()) == (3, 24000, 1)
+        assert sound.readframes(1000) == b"".join(pieces)

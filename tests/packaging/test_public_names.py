@@ -17,7 +17,7 @@ CORE = """
     BudgetError
     hide_parameters needs_approval
     ContextLengthError
-    MediaOptions MissingFileError
+    AudioDelta MediaOptions MissingFileError
     SignatureError
     Credential
     HTTPResponse Metered

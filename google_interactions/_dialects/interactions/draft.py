@@ -7,12 +7,13 @@ from typing import Any
 from ..._errors import ProtocolError
 from ..._json import decode_json
 from ..._records.media import MEDIA_KINDS
-from ..._records.reply import TextDelta, ThoughtDelta
-from ..shapes import expect, expect_base64, optional
+from ..._records.reply import AudioDelta, Delta, TextDelta, ThoughtDelta
+from ..shapes import expect, optional
 from ..surrogates import SurrogateJoiner
 from .decoder import check_block, check_step
+from .reader import read_media
 
-Deltas = Sequence[TextDelta | ThoughtDelta]
+Deltas = Sequence[Delta]
 
 _OWNERS: dict[str, str] = {
     **dict.fromkeys(("text", "text_annotation_delta", "image_annotation_delta"), "model_output"),
@@ -38,7 +39,9 @@ class Draft:
         if self.kind == "thought":
             return [ThoughtDelta(text) for text in _texts(self.step.get("summary"))]
         if self.kind == "model_output":
-            return [TextDelta(text) for text in _texts(self.step.get("content")) if text]
+            blocks = self.step.get("content") or []
+            sounds = [read_media(block) for block in blocks if block["type"] == "audio"]
+            return [*map(TextDelta, filter(None, _texts(blocks))), *AudioDelta.from_media(sounds)]
         return ()
 
     def add(self, delta: dict[str, Any]) -> Deltas:
@@ -57,8 +60,7 @@ class Draft:
         if kind == "text":
             return self._add_text(fields)
         if kind in MEDIA_KINDS:
-            self._add_media(check_block(delta))
-            return ()
+            return self._add_media(check_block(delta))
         if kind == "thought_summary":
             if (content := fields.pop("content", None)) is not None:
                 shown = self._add_summary(check_block(content))
@@ -133,7 +135,7 @@ class Draft:
         _list(self.step, "summary").append(block)
         return [ThoughtDelta(text) for text in _texts([block])]
 
-    def _add_media(self, block: dict[str, Any]) -> None:
+    def _add_media(self, block: dict[str, Any]) -> Deltas:
         content = _list(self.step, "content")
         is_sound = block["type"] == "audio" and block.get("data") is not None
         # Later pieces of one recording need not repeat its format.
@@ -143,8 +145,11 @@ class Draft:
         if not (is_sound and goes_on):
             self._close_block()
             content.append(block)
-        if is_sound:
-            self._audio.append(expect_base64(block["data"], "Audio data"))
+        if not is_sound:
+            return ()
+        piece = read_media(content[-1] | block)
+        self._audio.append(piece.data or b"")
+        return AudioDelta.from_media([piece])
 
     def _annotate(self, kind: str, annotations: list[Any]) -> None:
         if not annotations:
