@@ -11,7 +11,6 @@ from typing import Any, Self
 
 from google_interactions import (
     APIError,
-    AuthenticationError,
     InteractionsError,
     Model,
     OutputError,
@@ -36,7 +35,7 @@ _QUOTA_PROBE_SECONDS = 600.0
 
 
 @dataclass(frozen=True)
-class Outcome:
+class RowResult:
     """What became of one prompt, as plain data."""
 
     record: dict[str, Any]
@@ -65,18 +64,22 @@ class Outcome:
         return dataclasses.replace(self, record=self.record | {"lost_requests": lost})
 
 
-def answer(model: Model, options: Mapping[str, Any], prompt: Prompt) -> Outcome:
+def answer(model: Model, options: Mapping[str, Any], prompt: Prompt) -> RowResult:
     try:
-        reply = model.run(prompt.parts, **options)
+        reply = model.run(prompt.messages, **options)
     except Exception as error:
         return _from_error(error, prompt)
     if reply.status == "requires_action":
         names = ", ".join(call.name for call in reply.tool_calls)
-        return Outcome.failed(ToolLoopError(f"The model called {names}, which has no code"), reply)
+        return RowResult.failed(
+            ToolLoopError(f"The model called {names}, which has no code"), reply
+        )
+    if reply.status == "completed" and not (reply.text.strip() or reply.media):
+        return RowResult.failed(OutputError("The model gave an empty answer"), reply)
     return _result(reply, reply)
 
 
-def _from_error(error: Exception, prompt: Prompt) -> Outcome:
+def _from_error(error: Exception, prompt: Prompt) -> RowResult:
     last = error.reply if isinstance(error, InteractionsError) else None
     resume = None if isinstance(error, ToolLoopError) else getattr(error, "resume", None)
     paid = [reply for reply in (getattr(resume, "reply", None), last) if reply]
@@ -84,7 +87,7 @@ def _from_error(error: Exception, prompt: Prompt) -> Outcome:
         return _result(last, *paid)
     if not isinstance(error, InteractionsError):
         logger.error("A tool or a plugin failed on row %r", prompt.id, exc_info=error)
-    outcome = (Outcome.stopping if _concerns_all(error, prompt) else Outcome.failed)(error, *paid)
+    outcome = (RowResult.stopping if _concerns_all(error) else RowResult.failed)(error, *paid)
     return outcome.with_lost(1) if _may_be_billed(error) and not last else outcome
 
 
@@ -94,24 +97,23 @@ def _may_be_billed(error: Exception) -> bool:
     return isinstance(error, TransportError | ProtocolError)
 
 
-def _concerns_all(error: Exception, prompt: Prompt) -> bool:
-    if not isinstance(error, APIError):
-        is_ours = isinstance(error, InteractionsError)
-        return not is_ours or isinstance(error, PluginError | StoreError)
-    if error.status_code in (403, 404):  # The key or the model, unless it is this row's file.
-        return not any(media.uri for media in prompt.attachments)
-    return isinstance(error, AuthenticationError | QuotaError)
+def _concerns_all(error: Exception) -> bool:
+    if not isinstance(error, InteractionsError) or isinstance(error, PluginError | StoreError):
+        return True
+    return error.affects_all_requests or error.affects_model
 
 
 def _quota_wait(error: Exception) -> float | None:
     # A limit of zero says that the account's tier lacks the model, today and tomorrow.
     if not isinstance(error, QuotaError) or re.search(r"limit: 0(?![.,]?\d)", error.message):
         return None
+    if error.affects_all_requests:  # Credit that has run out does not come back by itself.
+        return None
     return min(error.retry_after or _QUOTA_PROBE_SECONDS, _QUOTA_PROBE_SECONDS)
 
 
-def _result(reply: Reply[Any], *paid: Reply[Any]) -> Outcome:
-    return Outcome(
+def _result(reply: Reply[Any], *paid: Reply[Any]) -> RowResult:
+    return RowResult(
         {
             "status": reply.status,
             "text": reply.text,

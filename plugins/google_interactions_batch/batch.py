@@ -3,7 +3,7 @@
 import hashlib
 import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import closing, contextmanager, suppress
+from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import dataclass
 from decimal import Decimal, InvalidOperation
 from pathlib import Path
@@ -12,15 +12,18 @@ from typing import Any, Unpack
 from google_interactions import Model, Options, RequestError, StoreError
 from google_interactions_cost import is_priced
 
-from .answering import Outcome, answer
-from .backlog import Backlog
-from .directory import Directory
+from .answering import RowResult, answer
+from .checking import CheckedInput, InputChecker
+from .directory import Directory, read_results
+from .exporting.export import Export
 from .json_schema import json_schema_output
-from .layout import Layout, Source
+from .layout import Layout
 from .lock import exclusive
 from .prompts import Prompt
+from .reading.sources import Source, open_source, source_path
 from .runner import Runner
 from .summary import Summary
+from .template import Template
 
 
 @dataclass(frozen=True)
@@ -48,6 +51,7 @@ class Batch:
         template: str | None = None,
         attach: Sequence[str] = (),
         attach_from: str | os.PathLike[str] | None = None,
+        id_column: str | None = None,
         **options: Unpack[Options[Any]],
     ) -> None:
         given: dict[str, Any] = {
@@ -58,7 +62,13 @@ class Batch:
             raise RequestError("A batch takes no continuation: each row is a new conversation")
         if isinstance(schema := effective.get("output"), Mapping):
             given["output"] = json_schema_output(schema)
-        self._model, self._layout = model, Layout(template, attach, attach_from)
+        self._model = model
+        self._layout = Layout(
+            template=None if template is None else Template(template),
+            attach=[attach] if isinstance(attach, str) else list(attach),
+            attach_from=None if attach_from is None else Path(attach_from),
+            id_column=id_column,
+        )
         self._options = given
         self._tier = effective.get("service_tier")
         # Asked with or without a cap: a missing extra must show before a reply is paid for.
@@ -82,11 +92,14 @@ class Batch:
         *,
         limit: int | None = None,
         max_cost: Decimal | float | str | None = None,
+        skip_bad_rows: bool = False,
+        export: str | os.PathLike[str] | None = None,
     ) -> Plan:
         """Make every check that `run` makes, but send nothing and leave `out` as it is."""
-        with self._checked(rows, Path(out), limit, _dollars(max_cost)) as (directory, backlog):
-            first = next((draft.load() for draft, _ in backlog), None)
-            return Plan(backlog.total, len(directory.finished), backlog.size, first)
+        directory = self._open(Path(out), _dollars(max_cost))
+        with self._checked(rows, directory, limit, skip_bad_rows, export) as (checked, _):
+            first = next((unloaded.load() for unloaded, _ in checked.to_send), None)
+            return Plan(checked.total, len(directory.finished), len(checked.to_send), first)
 
     def run(
         self,
@@ -96,35 +109,42 @@ class Batch:
         concurrency: int = 8,
         limit: int | None = None,
         max_cost: Decimal | float | str | None = None,
+        skip_bad_rows: bool = False,
+        export: str | os.PathLike[str] | None = None,
         wait_for_quota: bool = False,
         on_progress: Callable[[Summary], object] = lambda summary: None,
     ) -> Summary:
-        """Check all of `rows`, a file or dicts, then send those that have no result in `out`.
-
-        `limit` keeps to the first rows of the input. `max_cost` is US dollars for all runs in
-        `out` together. `on_progress` is called on this thread, several times a second and at the
-        end. After Ctrl-C the rows in flight are saved, and then `KeyboardInterrupt` is raised.
-        """
+        """Check all of `rows`, a file or dicts, then send those that have no result in `out`."""
         _check_count("concurrency", concurrency)
         path, cap = Path(out), _dollars(max_cost)
-        with (
-            exclusive(path),
-            self._checked(rows, path, limit, cap) as (directory, backlog),
-            directory.writing(),
-        ):
-            runner = Runner(self.send, backlog, directory, cap, wait_for_quota, on_progress)
-            return runner.run(concurrency)
+        with exclusive(path):
+            directory = self._open(path, cap)
+            with self._checked(rows, directory, limit, skip_bad_rows, export) as (checked, table):
+                with directory.writing():
+                    for bad in checked.bad_rows:
+                        failure = RowResult.failed(RequestError(str(bad))).record
+                        directory.start(bad.id)
+                        directory.end({"id": bad.id, **failure, "prompt_digest": None})
+                    runner = Runner(self.send, checked, directory, cap, wait_for_quota, on_progress)
+                    summary = runner.run(concurrency)
+                if table:
+                    table.write()
+        return summary
 
-    def send(self, prompt: Prompt) -> Outcome:
+    def export(
+        self, rows: Source, out: str | os.PathLike[str], path: str | os.PathLike[str]
+    ) -> None:
+        """Write every row with its result so far. This sends nothing."""
+        read_results(out)  # Raises if `out` is not a result directory.
+        with self._checked(rows, self._open(Path(out), None), None, True, path) as (_, table):
+            assert table
+            table.write()
+
+    def send(self, prompt: Prompt) -> RowResult:
         """Answer one prompt. `run` calls it from many threads. Override it to answer elsewhere."""
         return answer(self._model, self._options, prompt)
 
-    @contextmanager
-    def _checked(
-        self, rows: Source, path: Path, limit: int | None, cap: Decimal | None
-    ) -> Iterator[tuple[Directory, Backlog]]:
-        if limit is not None:
-            _check_count("limit", limit)
+    def _open(self, path: Path, cap: Decimal | None) -> Directory:
         if cap is not None and not self._priced:
             name = self._model.name + (f" on the {self._tier} tier" if self._tier else "")
             raise RequestError(f"The price of {name} is unknown, so a spending cap cannot be kept")
@@ -133,12 +153,39 @@ class Batch:
             raise StoreError(
                 f"The price of a reply in {path} is unknown, so a spending cap cannot be kept"
             )
-        with closing(Backlog()) as backlog:
-            backlog.fill(self._layout.drafts(rows), directory, limit, self._check)
-            yield directory, backlog
+        return directory
 
-    def _check(self, prompt: Prompt) -> None:
-        self._model.prepare(prompt.parts, **self._options)
+    @contextmanager
+    def _checked(
+        self,
+        rows: Source,
+        directory: Directory,
+        limit: int | None,
+        skip_bad_rows: bool,
+        export: str | os.PathLike[str] | None,
+    ) -> Iterator[tuple[CheckedInput, Export | None]]:
+        if limit is not None:
+            _check_count("limit", limit)
+        with ExitStack() as files:
+            checked, table = files.enter_context(closing(CheckedInput())), None
+            if export is not None:
+                table = Export(Path(export), source_path(rows), directory.path)
+                files.callback(table.close)
+            outputs = [directory.path, *(table.paths if table else ())]
+            source = open_source(rows, self._layout.needed_columns, outputs)
+            checker = InputChecker(
+                layout=self._layout.for_source(source),
+                directory=directory,
+                limit=limit,
+                skip_bad_rows=skip_bad_rows,
+                check_prompt=self._check,
+                on_row=table.add_row if table else None,
+            )
+            checker.fill(checked, source)
+            yield checked, table
+
+    def _check(self, prompt: Prompt, will_send: bool) -> None:
+        self._model.prepare(prompt.messages, **self._options)
 
 
 def _check_count(name: str, value: object) -> None:

@@ -4,14 +4,14 @@ import json
 import os
 from collections import Counter
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO, Self
 
 from google_interactions import RESULT_SCHEMA_VERSION, ConflictError, StoreError
 from google_interactions.dialect_kit import encode_json
 
-from .logs import Record, append, appending, read_log, replace
+from .logs import Record, append, appending, read_log, read_with_offsets, replace
 from .spending import Spending
 
 _MANIFEST = "manifest.json"
@@ -19,6 +19,7 @@ _STARTED = "started.jsonl"
 _RESULTS = "results.jsonl"
 _FAILED_ATTEMPTS = "failed-attempts.jsonl"
 _FAILURES = "failures.jsonl"
+OWN_FILES = (_MANIFEST, _STARTED, _RESULTS, _FAILED_ATTEMPTS, _FAILURES)
 _NO_RESULT = ("failed", "stopped")
 
 
@@ -27,6 +28,35 @@ def read_results(directory: str | os.PathLike[str]) -> Iterator[Record]:
     if _read_manifest(Path(directory)) is None:
         raise StoreError(f"{directory} is not a result directory: it has no {_MANIFEST}")
     return read_log(Path(directory, _RESULTS))
+
+
+class RecordIndex:
+    """Finds a row's result, or else its last failure. Only the positions are held in memory."""
+
+    def __init__(self, directory: Path) -> None:
+        self._positions: dict[str, tuple[BinaryIO, int]] = {}
+        with ExitStack() as files:
+            for path in (directory / _FAILED_ATTEMPTS, directory / _RESULTS):
+                if path.exists():
+                    file = files.enter_context(path.open("rb"))
+                    for offset, record in read_with_offsets(file):
+                        if record["status"] != "stopped":
+                            self._positions[record["id"]] = file, offset
+            self._files = files.pop_all()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exc_info: object) -> None:
+        self._files.close()
+
+    def get(self, id: str) -> Record | None:
+        if id not in self._positions:
+            return None
+        file, offset = self._positions[id]
+        file.seek(offset)
+        record: Record = json.loads(file.readline())
+        return record
 
 
 class Directory:

@@ -1,74 +1,113 @@
-"""From rows to the drafts of their prompts."""
+"""Says which columns make a row's id and prompt, and builds the prompt from them."""
 
 import os
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TypeAlias
+from typing import Self
 
-from google_interactions import Media, RequestError
+from google_interactions import Media, Message, RequestError, Text
 
-from .cells import Row, cell, cell_text, find_column, is_missing
-from .input_file import InputFile
-from .prompts import Draft
+from .cells import Row, cell, cell_text, find_column, is_blank, is_missing
+from .prompts import UnloadedPrompt
+from .reading.rows import NeededColumns
+from .reading.sources import OpenSource
+from .row_messages import holds_input_objects, looks_like_messages, read_messages
 from .template import Template
 
-Source: TypeAlias = str | os.PathLike[str] | InputFile | Iterable[Row]
+_FILE_COLUMN = "file"  # The one column of a folder's rows.
 
 
+@dataclass(frozen=True)
 class Layout:
-    """Which columns make the prompt."""
+    template: Template | None
+    """None means that the `prompt` and `messages` columns are sent."""
+    attach: Sequence[str]
+    attach_from: Path | None
+    id_column: str | None
+    """None means the `id` column if there is one, and otherwise the row's position."""
+    is_folder: bool = False
 
-    def __init__(
-        self, template: str | None, attach: Sequence[str], folder: str | os.PathLike[str] | None
-    ) -> None:
-        self._template = Template("{prompt}" if template is None else template)
-        self._attach = [attach] if isinstance(attach, str) else list(attach)
-        self._folder = folder
-        self._columns = [*self._template.columns, *self._attach]
-        if not self._columns:
+    @property
+    def text_columns(self) -> list[str]:
+        if self.template:
+            return self.template.columns
+        return [] if self.is_folder else ["prompt"]
+
+    @property
+    def needed_columns(self) -> NeededColumns:
+        names = [*self.text_columns, *self.attach, *filter(None, [self.id_column])]
+        return NeededColumns(names=names, prompt_or_messages=self.template is None)
+
+    def for_source(self, source: OpenSource) -> Self:
+        """Return the layout with the defaults that depend on the input filled in."""
+        layout = replace(self, attach_from=(self.attach_from or source.folder).resolve())
+        if source.kind == "folder":
+            if self.attach or self.attach_from:
+                raise RequestError("A folder's files are the attachments, so attach= cannot apply")
+            return replace(layout, id_column=self.id_column or _FILE_COLUMN, is_folder=True)
+        if not (self.text_columns or self.attach):
             raise RequestError("The template has no {column}, so every row would ask the same")
+        return layout
 
-    def drafts(self, source: Source) -> Iterator[tuple[str, Draft]]:
-        """Yield each row's place in the input, for messages, and its draft."""
-        if isinstance(source, str | os.PathLike):
-            source = InputFile(source)
-        if isinstance(source, InputFile):
-            rows, unit = source.rows(self._columns), f"{source.path}, line"
-            folder = Path(self._folder or Path(source.path).parent).resolve()
-        else:
-            rows, unit, folder = enumerate(source, 1), "Row", Path(self._folder or ".").resolve()
-        named = None
-        for position, (number, row) in enumerate(rows, 1):
-            place = f"{unit} {number}"
-            try:
-                if not isinstance(row, Mapping):
-                    raise RequestError(f"A row must be a dict, not {type(row).__name__}")
-                has_id = find_column(row, "id") is not None
-                if has_id != (named := has_id if named is None else named):
-                    raise RequestError("Either every row has an 'id', or none has")
-                draft = self._draft(row, cell_text(row, "id") if named else str(position), folder)
-            except RequestError as error:
-                raise RequestError(f"{place}: {error}") from None
-            except RecursionError:
-                raise RequestError(f"{place}: A value is nested too deeply") from None
-            yield place, draft
-
-    def _draft(self, row: Row, id: str, folder: Path) -> Draft:
-        if not id.strip():
+    def given_id(self, row: Row) -> str | None:
+        """Return the id in the row, or None if it has no id column."""
+        if self.id_column is None and find_column(row, "id") is None:
+            return None
+        if not (id := cell_text(row, self.id_column or "id")).strip():
             raise RequestError("The id is empty")
-        if not self._attach and (column := find_column(row, "attachments")) and row[column]:
-            raise RequestError(
-                f"The files in {column!r} would not be sent. Name the column with "
-                "--attach-column or attach=, or else rename it"
-            )
-        text = self._template.render(row)
-        files = tuple(
-            _attachment(item, folder) for name in self._attach for item in _items(cell(row, name))
-        )
-        if not files and not any(cell_text(row, name).strip() for name in self._template.columns):
-            raise RequestError(f"There is nothing to ask: {self._columns} are all empty")
-        return Draft(id, text, files)
+        return id
+
+    def prompt(self, id: str, row: Row) -> UnloadedPrompt:
+        """Build a row's prompt, or raise a `RequestError` that says what is wrong with the row."""
+        files = self._attachments(row)
+        if self.template or self.is_folder:
+            history: tuple[Message, ...] = ()
+            text = self.template.render(row) if self.template else ""
+            is_empty = not any(cell_text(row, name).strip() for name in self.text_columns)
+        else:
+            history, text = _conversation(row)
+            is_empty = not history and not text.strip()
+        if is_empty and not files:
+            columns = [*self.text_columns, *self.attach]
+            raise RequestError(f"There is nothing to ask: {columns} are all empty")
+        if history and not text and history[-1].role == "user":
+            match history[-1].parts:  # So that attachments join the last message.
+                case [Text(text=text)]:
+                    history = history[:-1]
+        return UnloadedPrompt(id=id, text=text, attachments=files, history=history)
+
+    def _attachments(self, row: Row) -> tuple[Media | Path, ...]:
+        folder = self.attach_from or Path()
+        if self.is_folder:
+            return (_file_inside(folder, row[_FILE_COLUMN]),)
+        if not self.attach and (column := find_column(row, "attachments")):
+            value = cell(row, column)
+            if not is_missing(value) and value:
+                raise RequestError(
+                    f"The files in {column!r} would not be sent. Name the column with attach=, or "
+                    "else rename it"
+                )
+        items = (item for name in self.attach for item in _items(cell(row, name)))
+        return tuple(_attachment(item, folder) for item in items)
+
+
+def _conversation(row: Row) -> tuple[tuple[Message, ...], str]:
+    """Return what a row's `messages` and `prompt` columns hold."""
+    has_prompt = find_column(row, "prompt") is not None
+    history: tuple[Message, ...] = ()
+    if find_column(row, "messages") is not None:
+        messages = cell(row, "messages")
+        if looks_like_messages(messages) or not (has_prompt or is_blank(messages)):
+            history = read_messages(messages, "messages")
+        elif not has_prompt:
+            raise RequestError("'messages' has no value")
+        if not has_prompt or (history and is_blank(cell(row, "prompt"))):
+            return history, ""
+    if holds_input_objects(prompt := cell(row, "prompt")):
+        return history + read_messages(prompt, "prompt"), ""
+    return history, cell_text(row, "prompt")
 
 
 def _items(value: object) -> Iterable[object]:
@@ -88,10 +127,13 @@ def _attachment(item: object, folder: Path) -> Media | Path:
         raise RequestError(f"An attachment is a path, a URL or Media, not {item!r:.80}")
     if re.match(r"\w{2,}://", item):
         return Media.from_uri(item)
-    # The text of a cell may come from anyone, and must not upload just any file.
-    if not Path(os.path.realpath(folder / item)).is_relative_to(folder):
-        raise RequestError(
-            f"The attachment {item!r} is outside {folder}. To allow it, name a folder that holds "
-            "it with --attach-from or attach_from="
-        )
-    return folder / item
+    return _file_inside(
+        folder, item, ". To allow it, name a folder that holds it with attach_from="
+    )
+
+
+def _file_inside(folder: Path, name: str, advice: str = "") -> Path:
+    # The text of a cell may come from anyone, and must not send just any file.
+    if not Path(os.path.realpath(folder / name)).is_relative_to(folder):
+        raise RequestError(f"The attachment {name!r} is outside {folder}{advice}")
+    return folder / name

@@ -20,18 +20,24 @@ def append(log: BinaryIO, record: Record) -> None:
 
 
 def read_log(path: Path) -> Iterator[Record]:
-    if not path.exists():
-        return
-    with path.open("rb") as file:
-        for number, line in enumerate(file, 1):
-            if not line.strip() or _is_torn(line):
-                continue
+    if path.exists():
+        with path.open("rb") as file:
+            yield from (record for _, record in read_with_offsets(file))
+
+
+def read_with_offsets(file: BinaryIO) -> Iterator[tuple[int, Record]]:
+    """Yield each record of an open log, from its start, with the position of its line."""
+    offset = file.seek(0)
+    for number, line in enumerate(file, 1):
+        if line.strip() and not _is_torn(line):
             try:
-                yield json.loads(line)
+                record = json.loads(line)
             except ValueError:
                 raise StoreError(
-                    f"Line {number} of {path} is damaged. Delete it to have its row sent again"
+                    f"Line {number} of {file.name} is damaged. Delete it to have its row sent again"
                 ) from None
+            yield offset, record
+        offset += len(line)
 
 
 def _is_torn(line: bytes) -> bool:
@@ -59,10 +65,19 @@ def appending(path: Path) -> Iterator[BinaryIO]:
         os.fsync(file.fileno())
 
 
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """Yield a temporary path to write to. If that succeeds, it replaces `path` in one step."""
+    temporary = path.with_name(f".{path.name}.new")
+    try:
+        yield temporary
+        with temporary.open("rb+") as file:
+            os.fsync(file.fileno())
+        temporary.replace(path)
+    finally:
+        temporary.unlink(missing_ok=True)
+
+
 def replace(path: Path, lines: Iterable[bytes]) -> None:
-    draft = path.with_name(f".{path.name}.new")
-    with draft.open("wb") as file:
+    with replacing(path) as temporary, temporary.open("wb") as file:
         file.writelines(line + b"\n" for line in lines)
-        file.flush()
-        os.fsync(file.fileno())
-    draft.replace(path)

@@ -10,10 +10,10 @@ from decimal import Decimal
 
 from google_interactions import RequestError
 
-from .answering import Outcome
-from .backlog import Backlog
+from .answering import RowResult
+from .checking import CheckedInput
 from .directory import Directory
-from .prompts import Draft, Prompt
+from .prompts import Prompt, UnloadedPrompt
 from .summary import Summary
 
 logger = logging.getLogger("google_interactions.batch")
@@ -26,15 +26,15 @@ _MOST_LOST_IN_A_ROW = 10
 class Runner:
     """A thread saves its row before it takes another, so a kill loses only rows in flight."""
 
-    send: Callable[[Prompt], Outcome]
-    backlog: Backlog
+    send: Callable[[Prompt], RowResult]
+    backlog: CheckedInput
     directory: Directory
     max_cost: Decimal | None
     wait_for_quota: bool
     report: Callable[[Summary], object]
 
     def __post_init__(self) -> None:
-        self._rows = iter(self.backlog)
+        self._rows = iter(self.backlog.to_send)
         self._changed = threading.Condition()  # Guards all that follows, and the directory.
         self._taken = self._in_flight = self._sent = self._lost_in_a_row = 0
         self._stopped: str | None = None
@@ -46,7 +46,7 @@ class Runner:
 
     def run(self, concurrency: int) -> Summary:
         try:
-            for _ in range(min(concurrency, self.backlog.size)):
+            for _ in range(min(concurrency, len(self.backlog.to_send))):
                 context = contextvars.copy_context()  # So that traces keep their parent.
                 threading.Thread(target=context.run, args=[self._work], daemon=True).start()
             self._watch()
@@ -90,7 +90,7 @@ class Runner:
     def _admit(self) -> bool:
         """Wait until another row may start, or return False if none will."""
         with self._changed:
-            while not self._stopped and self._taken < self.backlog.size:
+            while not self._stopped and self._taken < len(self.backlog.to_send):
                 if self.max_cost is None or self.directory.spending.allows_another(
                     self.max_cost, self._in_flight
                 ):
@@ -105,7 +105,7 @@ class Runner:
                     self._stop(f"Another row could pass the spending cap of ${self.max_cost:f}")
             return False
 
-    def _attempt(self, draft: Draft, digest: str) -> bool:
+    def _attempt(self, draft: UnloadedPrompt, digest: str) -> bool:
         """Send a row and save its outcome. Return whether it should wait for the quota."""
         with self._changed:
             self.directory.start(draft.id)
@@ -114,7 +114,7 @@ class Runner:
             if prompt.attachments and prompt.digest != digest:
                 raise RequestError("An attachment changed after the run began")
         except RequestError as error:
-            outcome = Outcome.failed(error)
+            outcome = RowResult.failed(error)
         else:
             outcome = self.send(prompt)
         with self._changed:
@@ -132,7 +132,7 @@ class Runner:
                 self._sent += 1
             return False
 
-    def _count_losses(self, outcome: Outcome) -> None:
+    def _count_losses(self, outcome: RowResult) -> None:
         """An outage must not use up the cap, nor timeouts go on while no row has set a price.
 
         Rows that failed in an earlier run are left out, or they would stop every later one.
@@ -159,7 +159,7 @@ class Runner:
     def _signal(self) -> None:
         with self._changed:
             self._changed.notify_all()
-            if not self._in_flight and (self._stopped or self._taken == self.backlog.size):
+            if not self._in_flight and (self._stopped or self._taken == len(self.backlog.to_send)):
                 self._over.set()
 
     def _summary(self) -> Summary:
@@ -179,7 +179,7 @@ class Runner:
                 output_tokens=spending.output_tokens,
                 cost=spending.cost,
                 lost_requests=spending.lost_requests,
-                planned=self.backlog.size,
+                planned=len(self.backlog.to_send),
                 sent=self._sent,
                 seconds=now - self._start,
                 waiting=waiting,

@@ -16,7 +16,7 @@ from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
 from google_interactions import ConflictError, Model, RequestError, TransportError
-from google_interactions_batch import Batch, Outcome, Prompt
+from google_interactions_batch import Batch, Prompt, RowResult
 
 if TYPE_CHECKING:
     from celery import Celery
@@ -49,7 +49,7 @@ class CeleryBatch(Batch):
 
         self._task = work
 
-    def send(self, prompt: Prompt) -> Outcome:
+    def send(self, prompt: Prompt) -> RowResult:
         # As text, since Celery's JSON gives objects with certain keys a meaning.
         message = json.dumps({"settings": self.settings, "prompt": prompt.to_json()})
         began, lost = time.monotonic(), 0
@@ -59,7 +59,7 @@ class CeleryBatch(Batch):
             while lost < _PATIENCE:
                 state, result = self._dispatch(message)
                 if state == _SUCCESS:
-                    return Outcome(**json.loads(result)).with_lost(lost)
+                    return RowResult(**json.loads(result)).with_lost(lost)
                 if state == _FAILURE:
                     raise TransportError(f"A worker could not run the task: {result!r}")
                 lost += state == _RUNNING
@@ -67,9 +67,9 @@ class CeleryBatch(Batch):
                 if silence > _PATIENCE * self._lost_after:
                     raise TransportError(f"No worker has answered for {silence:.0f} s")
         except Exception as error:  # Each broker and backend has errors of its own.
-            return Outcome.stopping(error).with_lost(lost)
+            return RowResult.stopping(error).with_lost(lost)
         failure = TransportError(f"{lost} workers were lost while on this row")
-        return Outcome.failed(failure).with_lost(lost)
+        return RowResult.failed(failure).with_lost(lost)
 
     def _dispatch(self, message: str) -> tuple[str, Any]:
         """Queue a row, and return its slot's state and content once it ends or falls silent."""
@@ -99,7 +99,7 @@ class CeleryBatch(Batch):
             with self._heartbeat(slot):
                 outcome = super().send(Prompt.from_json(order["prompt"]))
         else:
-            outcome = Outcome.stopping(ConflictError("A worker has other settings: restart it"))
+            outcome = RowResult.stopping(ConflictError("A worker has other settings: restart it"))
         backend.store_result(slot, json.dumps(vars(outcome)), _SUCCESS)
 
     @contextmanager

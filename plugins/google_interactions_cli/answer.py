@@ -1,15 +1,15 @@
 """Shows a reply: the answer on standard output, and all else on standard error."""
 
-import mimetypes
+import os
 import tempfile
-from pathlib import Path
 from typing import Any
 
 import click
 
 from google_interactions import InteractionsError, Reply, Stream, TextDelta, ThoughtDelta, Usage
 
-from .terminal import TRUNCATED, note, one_line, write
+from .answer_output import answer_output
+from .terminal import TRUNCATED, note, one_line
 
 _LONGEST_QUOTE = 72
 
@@ -18,29 +18,29 @@ class Truncated(click.ClickException):
     exit_code = TRUNCATED
 
 
-def show_answer(stream: Stream[Any], structured: bool, footnotes: bool = False) -> Reply[Any]:
-    """Read the stream to its end. JSON waits to be validated, and footnotes for their places."""
+def show_answer(
+    stream: Stream[Any], *, structured: bool, raw: bool, footnotes: bool = False
+) -> Reply[Any]:
+    """Read the stream to its end. JSON and text with footnotes are written only when whole."""
     live = not (structured or footnotes)
-    last = "\n"
+    output = answer_output(markdown=live and not raw)
     try:
         with stream:
             for event in stream:
                 if isinstance(event, ThoughtDelta):
+                    output.pause()
                     note(event.text, end="" if event.text.endswith("\n") else "\n")
                 elif isinstance(event, TextDelta) and event.text and live:
-                    last = event.text
-                    write(last)
+                    output.write(event.text)
             reply = stream.reply()
         if not live:
-            last = (reply.output_json or "") if structured else reply.footnoted()
-            write(last)
+            output.write((reply.output_json or "") if structured else reply.footnoted())
     except InteractionsError as error:
         if not live and error.partial_text:  # It was paid for, but must not pass for the answer.
             note(error.partial_text)
         raise
     finally:
-        if not last.endswith("\n"):
-            write("\n")
+        output.close()
     if not footnotes:
         _note_sources(reply)
     for place in save_media(reply):
@@ -62,11 +62,9 @@ def save_media(reply: Reply[Any]) -> list[str]:
         if media.data is None:
             places.append(str(media.uri))
             continue
-        ending = mimetypes.guess_extension(media.mime_type or "") or ".bin"
-        handle, path = tempfile.mkstemp(ending, "gemini-", ".")
-        with open(handle, "wb") as file:
-            file.write(media.data)
-        places.append(Path(path).name)
+        handle, path = tempfile.mkstemp(media.suffix, "gemini-", ".")
+        os.close(handle)
+        places.append(media.save(path).name)
     return places
 
 

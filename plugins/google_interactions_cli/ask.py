@@ -13,7 +13,7 @@ from google_interactions_cost import price
 from .answer import describe_tokens, require_whole, save_media, show_answer
 from .attachments import attachment
 from .model_choice import ModelChoice
-from .options import model_options
+from .options import model_options, raw_option
 from .terminal import note, write
 
 _MAX_INPUT_BYTES = 100_000_000  # The service takes no larger request.
@@ -31,6 +31,7 @@ _MAX_INPUT_BYTES = 100_000_000  # The service takes no larger request.
 @click.option("--footnotes", is_flag=True, help="Wait, and put the sources in the answer.")
 @click.option("--json", "as_json", is_flag=True, help="Write the reply as one line of JSON.")
 @click.option("--usage", is_flag=True, help="Report the tokens and the price.")
+@raw_option
 @model_options
 def ask(
     choice: ModelChoice,
@@ -39,6 +40,7 @@ def ask(
     footnotes: bool,
     as_json: bool,
     usage: bool,
+    raw: bool,
 ) -> None:
     """Stream the answer to PROMPT. Text that is piped in goes before it."""
     structured = choice.schema is not None
@@ -54,7 +56,9 @@ def ask(
             reply = model.generate(parts, stream=True)
             write(json.dumps(_as_data(reply)) + "\n")
         else:
-            reply = show_answer(model.stream(parts), structured, footnotes)
+            reply = show_answer(
+                model.stream(parts), structured=structured, raw=raw, footnotes=footnotes
+            )
     except InteractionsError as error:
         if as_json and error.partial_text:
             note(error.partial_text)

@@ -18,14 +18,24 @@ _FOLDER = click.Path(file_okay=False, path_type=Path)
 
 
 @click.command()
-@click.argument("input", type=FILE)
+@click.argument("input", type=click.Path(exists=True, path_type=Path))
 @click.option("--out", "-o", required=True, type=_FOLDER, help="The result directory.")
+@click.option(
+    "--export",
+    type=click.Path(dir_okay=False, path_type=Path),
+    help="Write each row with its answer to this .xlsx, .csv or .jsonl file.",
+)
+@click.option("--export-only", is_flag=True, help="Export the results so far, and send nothing.")
 @click.option("--concurrency", type=_COUNT, default=8, show_default=True, help="Rows at a time.")
 @click.option("--template", help="The prompt, with {column} where a row's value goes.")
 @click.option("--template-file", type=FILE, help="A UTF-8 file that holds the template.")
 @click.option("--attach-column", metavar="NAME", multiple=True, help="Files or URLs. Repeatable.")
 @click.option("--attach-from", type=_FOLDER, help="Where the files lie, if not beside INPUT.")
 @click.option("--encoding", default="utf-8", show_default=True, help="Of INPUT, such as cp1252.")
+@click.option("--sheet", metavar="NAME", help="The sheet to read, if INPUT is a workbook.")
+@click.option("--quotes/--no-quotes", default=None, help='Whether " encloses cells in INPUT.')
+@click.option("--id-column", metavar="NAME", help="The column of ids, if it is not 'id'.")
+@click.option("--skip-bad-rows", is_flag=True, help="Record bad rows as failures, and go on.")
 @click.option("--limit", type=_COUNT, help="Keep to the first rows of INPUT.")
 @click.option("--dry-run", is_flag=True, help="Check it all and show a prompt, but send nothing.")
 @click.option("--max-cost", metavar="DOLLARS", help="A cap on all runs in --out together.")
@@ -38,12 +48,18 @@ def batch(
     choice: ModelChoice,
     input: Path,
     out: Path,
+    export: Path | None,
+    export_only: bool,
     concurrency: int,
     template: str | None,
     template_file: Path | None,
     attach_column: tuple[str, ...],
     attach_from: Path | None,
     encoding: str,
+    sheet: str | None,
+    quotes: bool | None,
+    id_column: str | None,
+    skip_bad_rows: bool,
     limit: int | None,
     dry_run: bool,
     max_cost: str | None,
@@ -52,19 +68,38 @@ def batch(
     tpm: int | None,
     rate_limit_storage: str | None,
 ) -> None:
-    """Answer each row of INPUT: JSON Lines or CSV, with `prompt` and optionally `id`.
+    """Answer each row of INPUT: an .xlsx, CSV, TSV, JSON or JSON Lines file, or a folder of files.
 
-    Run it again to do what is missing or failed.
+    A row's prompt is its `prompt` column, unless you give a template. Run the command again to
+    send the rows that are missing or failed.
     """
+    if export_only and (dry_run or not export):
+        raise click.UsageError("--export-only needs --export FILE, and cannot go with --dry-run")
     job = Batch(
-        choice.model(_rate_limits(rpm, tpm, rate_limit_storage)),
+        choice.model(
+            _rate_limits(rpm, tpm, rate_limit_storage), sends=not (dry_run or export_only)
+        ),
         template=_template(template, template_file),
         attach=attach_column,
         attach_from=attach_from,
+        id_column=id_column,
     )
-    rows = InputFile(input, encoding)
+    rows = InputFile(input, encoding, sheet=sheet, quotes=quotes)
+    if export_only and export:
+        job.export(rows, out, export)
+        write(f"Exported: {export}\n")
+        return
     if dry_run:
-        _show_plan(job.plan(rows, out, limit=limit, max_cost=max_cost))
+        _show_plan(
+            job.plan(
+                rows,
+                out,
+                limit=limit,
+                max_cost=max_cost,
+                skip_bad_rows=skip_bad_rows,
+                export=export,
+            )
+        )
         return
     logging.getLogger("google_interactions.batch").setLevel(logging.ERROR)  # The summary says it.
     with show_progress(out) as on_progress:
@@ -74,9 +109,13 @@ def batch(
             concurrency=concurrency,
             limit=limit,
             max_cost=max_cost,
+            skip_bad_rows=skip_bad_rows,
+            export=export,
             wait_for_quota=wait_for_quota,
             on_progress=on_progress,
         )
+    if export:
+        write(f"Exported: {export}\n")
     if not summary.ok:
         raise click.exceptions.Exit(1 if summary.stopped or summary.failed else TRUNCATED)
 
@@ -106,5 +145,5 @@ def _show_plan(plan: Plan) -> None:
     if first := plan.first:
         write(f"\nThe prompt of row {one_line(first.id)}:\n{first.text}\n")
         for media in first.attachments:
-            what = media.uri or f"{media.mime_type}, {len(media.data or b''):,} bytes"
+            what = media.uri or f"{media.mime_type}, {media.size:,} bytes"
             write(f"Attached: {one_line(what)}\n")

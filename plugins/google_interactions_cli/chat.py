@@ -16,8 +16,9 @@ from google_interactions_sqlite import SQLiteStore
 
 from .answer import describe_tokens, require_whole, show_answer
 from .attachments import attachment
+from .flag_names import describe_error
 from .model_choice import NO_KEY, ModelChoice
-from .options import model_options
+from .options import model_options, raw_option
 from .terminal import note, one_line, write
 
 _FENCE = '"""'
@@ -41,9 +42,15 @@ _HELP = f"""\
 )
 @click.option("--window", type=int, help="How many earlier turns to send. The default is all.")
 @click.option("--list", "list_ids", is_flag=True, help="List the stored conversations, and leave.")
+@raw_option
 @model_options
 def chat(
-    choice: ModelChoice, id: str | None, storage: str | None, window: int | None, list_ids: bool
+    choice: ModelChoice,
+    id: str | None,
+    storage: str | None,
+    window: int | None,
+    list_ids: bool,
+    raw: bool,
 ) -> None:
     """Hold a conversation that is kept in a store. Piped in, each line is a message."""
     store = Client(NO_KEY).store(storage) if storage else _default_store()
@@ -55,7 +62,7 @@ def chat(
     conversation = choice.model().chat(store, id, window=window)
     turns = len(store.load(id).turns)  # A bad store fails before anything is typed.
     note(f"Chat --id {one_line(id)}, with {turns} earlier turns. /help lists the commands.")
-    session = _Session(conversation, structured=choice.schema is not None)
+    session = _Session(conversation, structured=choice.schema is not None, raw=raw)
     for message in _messages():
         if message.strip() in ("/exit", "/quit"):
             return
@@ -67,12 +74,12 @@ def chat(
         except KeyboardInterrupt:
             note("Stopped.")
         except (InteractionsError, click.ClickException) as error:
-            note(f"Error: {error}")
+            note(f"Error: {describe_error(error)}")
 
 
 class _Session:
-    def __init__(self, conversation: Chat[Any], structured: bool) -> None:
-        self._chat, self._structured = conversation, structured
+    def __init__(self, conversation: Chat[Any], structured: bool, raw: bool) -> None:
+        self._chat, self._structured, self._raw = conversation, structured, raw
         self._files: list[Media] = []
 
     def handle(self, message: str) -> None:
@@ -93,7 +100,8 @@ class _Session:
             case _:
                 parts: list[Media | str] = [*self._files, message]
                 self._files = []  # A file that the service refuses must not fail every turn.
-                require_whole(show_answer(self._chat.stream(parts), self._structured))
+                stream = self._chat.stream(parts)
+                require_whole(show_answer(stream, structured=self._structured, raw=self._raw))
 
 
 def _messages() -> Iterator[str]:

@@ -39,6 +39,8 @@ class _Commands(click.Group):
     def invoke(self, ctx: click.Context) -> Any:
         from google_interactions import InteractionsError, RequestError
 
+        from .flag_names import describe_error
+
         try:
             return super().invoke(ctx)
         except KeyboardInterrupt:
@@ -53,7 +55,7 @@ class _Commands(click.Group):
             raise
         except (InteractionsError, OSError) as error:
             failure = click.UsageError if isinstance(error, RequestError) else click.ClickException
-            raise failure(safe(str(error))) from None
+            raise failure(safe(describe_error(error))) from None
 
 
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})

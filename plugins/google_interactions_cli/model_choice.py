@@ -50,14 +50,19 @@ class ModelChoice:
         schema = bound_schema if schema is None else schema
         return cls(name, settings, schema, max_retries)
 
-    def model(self, plugins: Iterable[object] = ()) -> Model:
-        """Return the model on a new client. Every option, the schema too, is its default."""
+    def model(self, plugins: Iterable[object] = (), *, sends: bool = True) -> Model:
+        """Return the model on a new client. Every option, the schema too, is its default.
+
+        A model that will send nothing needs no key.
+        """
         entry = dict(self.settings)
         if self.schema is not None:
             from google_interactions_batch import json_schema_output
 
             entry["options"] = {**entry["options"], "output": json_schema_output(self.schema)}
         client_options: dict[str, Any] = {"plugins": plugins, "max_retries": self.max_retries}
+        if not sends:
+            client_options["api_key"] = NO_KEY
         if entry.keys() <= {"model", "dialect", "options"}:  # Spares the import of marshmallow.
             name, options = entry.pop("model"), entry.pop("options")
             return Client(**client_options).model(name, **entry, **options)

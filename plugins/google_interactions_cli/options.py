@@ -50,6 +50,7 @@ bindings_option = click.option(
     show_envvar=True,
     help="A YAML file of named models.",
 )
+raw_option = click.option("--raw", is_flag=True, help="Do not render Markdown on a terminal.")
 _OPTIONS = [
     _option(
         "--model",

@@ -6,6 +6,7 @@ import signal
 import threading
 from contextlib import suppress
 
+import openpyxl
 import pytest
 
 from batches import answers, asked, echo, echoes, numbered, prompt_of, wait_until, write_rows
@@ -113,3 +114,30 @@ def test_a_terminal_gets_a_bar_with_rate_tokens_and_cost(arguments, monkeypatch)
                 shown += piece
         assert b"\x1b" not in process.stdout.read()
     assert re.search(r"━.*20/20, [\d.,]+/s, 40,000 tokens, \$0\.\d+", shown.decode())
+
+
+def test_a_workbook_in_and_a_workbook_out(gemini, tmp_path, out, monkeypatch):
+    gemini.default = echo
+    book = openpyxl.Workbook()
+    for sheet in (book.active, book.create_sheet("June")):
+        for row in [("sku", "prompt"), ("007", sheet.title), ("008", None)]:
+            sheet.append(row)
+    book.save(tmp_path / "in.xlsx")
+    arguments = ["batch", tmp_path / "in.xlsx", "-o", out, "--id-column", "sku"]
+    assert run(*arguments).stderr.endswith("'Sheet', 'June' with --sheet\n")
+    arguments += ["--sheet", "June"]
+    result = run(*arguments)
+    assert result.exit_code == 2 and result.stderr.endswith("with --skip-bad-rows\n")
+    assert run(*arguments, "--skip-bad-rows", "--export", tmp_path / "a.xlsx").exit_code == 1
+    _, done, skipped = openpyxl.load_workbook(tmp_path / "a.xlsx").active.values
+    assert done == ("007", "June", "re: June", "completed", None) and "row 3" in skipped[-1]
+    monkeypatch.delenv("GOOGLE_API_KEY")
+    assert run(*arguments, "--export", tmp_path / "a.csv", "--export-only").exit_code == 0
+    assert "007,June,re: June" in (tmp_path / "a.csv").read_text() and len(gemini.requests) == 1
+
+
+def test_ambiguous_quotes_name_both_flags(tmp_path, out):
+    (tmp_path / "a.tsv").write_text('id\tprompt\n1\t"a\n2\t15"\n')
+    arguments = ["batch", tmp_path / "a.tsv", "-o", out, "--dry-run"]
+    assert re.search("give --no-quotes. .* give --quotes$", run(*arguments).stderr)
+    assert "2 rows" in run(*arguments, "--no-quotes").stdout

@@ -26,6 +26,7 @@ CLEAN = {"007": "re: Café, 1.10", "b": "re: two; 2"}
         ',prompt,id,"Some\nnotes"\n0,"Café, 1.10",007,\n1,two; 2,b,\n',
         'id, prompt\n007, "Café, 1.10"\nb, two; 2\n',
         '\n"My prompts, May",,\n,,\n Id ,PROMPT,\n007,"Café, 1.10",\n,,\n\nb,two; 2\n,,\n',
+        '[\n {"id": "007",\n  "prompt": "Café, 1.10"},\n {"id": "b", "prompt": "two; 2"}\n]\n',
         '\ufeff{"ID": "007", "Prompt": "Café, 1.10"}\r\n\r\n{"id": "b", "prompt": "two; 2"}',
     ],
 )
@@ -39,7 +40,7 @@ def test_a_file_as_it_is_saved_reads_like_a_clean_one(batch, tmp_path, out, text
 def test_another_encoding_is_never_guessed(batch, gemini, tmp_path, out, encoding):
     path = tmp_path / "rows.csv"
     path.write_text('id,prompt\n007,"Café, 1.10"\nb,two; 2\n', encoding=encoding)
-    with pytest.raises(RequestError, match="not utf-8 text.*--encoding"):
+    with pytest.raises(RequestError, match="not utf-8 text.*encoding="):
         batch.run(path, out)
     with pytest.raises(RequestError, match="not the name of a text encoding"):
         batch.run(InputFile(path, "ansi-ish"), out)
@@ -74,7 +75,7 @@ def test_values_stay_the_text_they_were(batch, texts, delimiter):
         path, out = Path(folder, "rows.csv"), Path(folder, "out")
         with path.open("w", newline="", encoding="utf-8") as file:
             csv.writer(file, delimiter=delimiter).writerows([("id", "prompt"), *enumerate(texts)])
-        batch.run(path, out)
+        batch.run(InputFile(path, quotes=True if delimiter in "\t|" else None), out)
         assert answers(out) == {str(n): f"re: {text}" for n, text in enumerate(texts)}
 
 
@@ -110,10 +111,16 @@ def test_json_numbers_stay_as_they_were_written(batch, model, tmp_path, out):
         ("a.jsonl", '```json\n{"prompt": "a"}\n```', "line 1: .*```json"),
         ("a.csv", "id,prompt\n", "no rows"),
         ("a.csv", "", "no rows"),
-        ("a.xlsx", "PK", "is a workbook"),
+        ("a.xlsx", "PK", "not a readable .xlsx"),
+        ("a.xls", "", "Save it as .xlsx"),
         ("a.jsonl", '{"prompt": "a"}\n{"prompt": "b"\n', "line 2: Expecting"),
         ("a.jsonl", '{"prompt": "a", "prompt": "b"}', "same key twice"),
-        ("a.json", '[{"prompt": "a"}]', "not an object"),
+        ("a.json", '[{"prompt": "a"},\n"b"]', "line 2: The row is not an object"),
+        ("a.json", '\n[{"prompt": "a"}\n{"prompt": "b"}]', "line 3: .*not valid JSON"),
+        ("a.json", '[{"prompt": "a"}]\n[{"prompt": "b"}]', "line 2: .*text after the array"),
+        ("a.json", '[{"prompt": "a"},', "not valid JSON"),
+        ("a.json", '{\n"rows": []\n}', "line 1: The object spans several lines"),
+        ("a.json", "[]", "no rows"),
         ("a.jsonl", '{"prompt": "a"}\n{"id": 1, "prompt": "b"}', "line 2: Either every row"),
         ("a.jsonl", '{"id": 1, "prompt": "a"}\n{"id": "1", "prompt": "b"}', "earlier row"),
         ("a.jsonl", '{"prompt": "a"}\n{"prompt": "\\ud800"}', "line 2: .*surrogate"),
@@ -147,10 +154,41 @@ def test_a_template_only_fills_in_columns(batch, model, gemini, out):
         Batch(model, template="{n.__class__}").plan([row], out / "other")
 
 
-@pytest.mark.parametrize("template", ["no column", "{a} }", "{a} {}", '{a} as {"b": 1}'])
+@pytest.mark.parametrize("template", ["{a} }", "{a} {}", '{a} as {"b": 1}'])
 def test_a_faulty_template_is_refused(model, template):
     with pytest.raises(RequestError, match="The template has"):
         Batch(model, template=template)
+
+
+def test_a_template_without_a_column_is_refused(model, out):
+    with pytest.raises(RequestError, match="every row would ask the same"):
+        Batch(model, template="no column").run(numbered(2), out)
+
+
+INCHES = 'id\tprompt\n1\tfine\n2\t"Best TV\n3\tgood\n4\tit is 15"\n5\tlast\n'
+
+
+@pytest.mark.parametrize("text", [INCHES, INCHES.replace("\t", "|"), 'prompt\na\n"b\nc\nd 15"\n'])
+def test_quotes_that_may_or_may_not_join_rows_are_never_guessed(batch, tmp_path, out, text):
+    (path := tmp_path / "rows.tsv").write_text(text)
+    with pytest.raises(RequestError, match="line 3: .* line 5.*quotes=False"):
+        batch.run(path, out, skip_bad_rows=True)
+    rows = text.count("\n") - 1
+    assert batch.plan(InputFile(path, quotes=True), out).total == rows - 2
+    assert batch.run(InputFile(path, quotes=False), out).completed == rows
+    assert answers(out)["2"].startswith('re: "') and answers(out)["4"].endswith('15"')
+
+
+def test_a_quoted_cell_of_several_lines_in_a_tsv_is_one_cell(batch, tmp_path, out):
+    (tmp_path / "rows.tsv").write_text('id\tprompt\tnote\n1\t"one\ntwo"\tx\n')
+    batch.run(tmp_path / "rows.tsv", out)
+    assert answers(out) == {"1": "re: one\ntwo"}
+
+
+def test_a_long_cell_leaves_the_limit_of_the_csv_module_alone(batch, tmp_path, out):
+    (tmp_path / "rows.csv").write_text("prompt\n" + "x" * 200_000)
+    assert len(batch.plan(tmp_path / "rows.csv", out).first.text) == 200_000
+    assert csv.field_size_limit() == 131_072
 
 
 @pytest.fixture

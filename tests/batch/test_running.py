@@ -115,6 +115,30 @@ def test_what_would_fail_every_row_stops_the_run(batch, gemini, out, fail, wait)
     assert batch.run(numbered(50), out, limit=1).lost_requests == 0
 
 
+@pytest.mark.parametrize(
+    "fail",
+    [
+        Fail(402, "Your prepaid credits are depleted."),
+        Fail(403, "Your API key was reported as leaked."),
+        Fail(404, "Model 'gemni' not found."),
+    ],
+)
+def test_the_run_stops_even_if_its_rows_attach_urls(model, gemini, out, fail):
+    gemini.default = fail
+    rows = [{"prompt": "q", "file": f"https://example.com/{n}.pdf"} for n in range(60)]
+    summary = Batch(model, attach=["file"]).run(rows, out, concurrency=1, wait_for_quota=True)
+    assert fail.message in summary.stopped
+    assert (summary.remaining, len(gemini.requests)) == (60, 1)
+
+
+@pytest.mark.parametrize("text", ["", " \n"])
+def test_an_empty_answer_is_a_failure_and_is_sent_again(batch, gemini, out, text, row_price):
+    gemini.script(Say(text, usage=USAGE))
+    summary = batch.run(numbered(1), out)
+    assert (summary.failed, summary.completed, summary.cost) == (1, 0, row_price)
+    assert batch.run(numbered(1), out).ok and answers(out) == echoes(1)
+
+
 def test_a_file_that_is_denied_fails_only_its_row(batch, model, gemini, out):
     gemini.script(Fail(403, "No access to the file."))
     rows = [{"prompt": "q", "file": f"https://example.com/{n}.pdf"} for n in range(2)]

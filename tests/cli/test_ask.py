@@ -203,10 +203,13 @@ def test_a_failed_or_truncated_answer_has_its_status(gemini, action, status, wri
         ("--extra [] Hi", b"", "JSON object"),
         ('--extra {"store":true} Hi', b"", "store"),
         ("--label team Hi", b"", "no '='"),
-        ("--top-p 2 Hi", b"", "top_p"),
+        ("--top-p 2 Hi", b"", "--top-p must be"),
+        ("--thinking-level hi Hi", b"", "--thinking-level 'hi'"),
+        ("--thinking-level hi Hi", b"", "--bindings file"),
+        ("--tool-choice required Hi", b"", "--tool-choice 'required'"),
         ("--dialect klingon Hi", b"", "google_genai"),
         ("--tool serach Hi", b"", "google_search"),
-        ("--max-retries -1 Hi", b"", "max_retries"),
+        ("--max-retries -1 Hi", b"", "--max-retries must be"),
     ],
 )
 def test_a_mistake_is_named_before_anything_is_sent(gemini, arguments, piped, cause):
@@ -219,4 +222,11 @@ def test_a_mistake_is_named_before_anything_is_sent(gemini, arguments, piped, ca
 
 def test_without_a_key_the_variable_is_named(monkeypatch):
     monkeypatch.delenv("GOOGLE_API_KEY")
-    assert "GOOGLE_API_KEY" in run("ask", "Hi").stderr
+    message = run("ask", "Hi").stderr
+    assert "GOOGLE_API_KEY" in message and "api_key=" not in message
+
+
+def test_a_name_in_the_users_own_text_is_not_turned_into_a_flag(gemini):
+    assert "'top_p=.png'" in run("ask", "-a", "top_p=.png", "Hi").stderr
+    gemini.script(Fail(400, "max_output_tokens is too large"))
+    assert "max_output_tokens is" in run("ask", "Hi").stderr

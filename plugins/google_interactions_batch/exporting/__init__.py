@@ -1,0 +1,1 @@
+"""Joins the input with the results, and writes them as one table."""

@@ -1,0 +1,1 @@
+"""Reads every kind of input as a sequence of rows."""
