@@ -1,6 +1,6 @@
 """The `google_genai` dialect: Gemini's generateContent API. Builds on the `audit` plugin.
 
-Every client loads this file, so the modules that do the work are imported on first use.
+Every client loads this file, so the dialect's own modules are imported on first use.
 """
 
 from collections.abc import Callable, Sequence
@@ -17,6 +17,10 @@ from google_interactions import (
     hookimpl,
 )
 from google_interactions.dialect_kit import Assembler, Content, Dialect, Outcome
+
+from .models import ModelInfo, list_models
+
+__all__ = ["ModelInfo", "list_models"]
 
 
 class GenerateContent(Dialect):

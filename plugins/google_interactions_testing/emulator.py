@@ -10,6 +10,8 @@ from typing import Any, Protocol, Self, TypeVar
 from .generate_content import GenerateContent
 from .interactions import Interactions
 from .interactions_rules import Refusal
+from .model_routes import model_routes
+from .models import default_models
 from .routes import Handler, Route
 from .script import Action, Call, Fail, HangUp, Raw, Received, Say, Step
 from .server import Server
@@ -47,7 +49,9 @@ class Emulator:
         """Every request, oldest first. A server that runs for long can set a bounded deque."""
         self._script = deque(map(_checked, actions))
         self._apis: list[_Api] = [Interactions(), GenerateContent()]
-        self._routes: list[Route] = []
+        self.models = default_models()
+        """The records that `GET models` lists. Any model can be called, listed or not."""
+        self._routes = model_routes(lambda: self.models)
         self._lock = threading.Lock()
         self._closed = threading.Event()
         self._server = Server(port, self._answer)
