@@ -1,5 +1,6 @@
 """The way from a request to its reply: re-asking, then each wrapping plugin, then the exchange."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -25,6 +26,10 @@ class Chain:
     service: Service
     client: object
     """For hooks, which may make requests of their own."""
+
+    def with_plugins(self, added: Iterable[object]) -> "Chain":
+        plugins = self.pipeline.plugins.extended(added)
+        return replace(self, pipeline=replace(self.pipeline, plugins=plugins))
 
     def ask(self, request: Request, deadline: Deadline, emit_events: bool) -> Flow:
         """Return the flow of one reply. Unless a plugin wraps it, a bad request raises at once."""

@@ -26,7 +26,8 @@ class Plugins:
     ) -> None:
         if isinstance(block, str) or isinstance(require, str):
             raise PluginError("block= and require= take a list of names, not one string")
-        self._manager = load_plugins(list(added), frozenset(block))
+        self._added, self._block = list(added), frozenset(block)
+        self._manager = load_plugins(self._added, self._block)
         for name in (*(name for name in _REQUIRED if name not in block), *require):
             if not self._manager.has_plugin(name):
                 raise PluginError(f"The required plugin {name!r} is blocked or not installed")
@@ -37,6 +38,12 @@ class Plugins:
         self.hosted_tools: dict[str, HostedTool] = self._gather("hosted_tools", HostedTool)
         self._stores: dict[str, Store] = {}
         self.tool_sets = UsedToolSets()
+
+    def extended(self, added: Iterable[object]) -> "Plugins":
+        """Return these plugins and more. The stores and tool sets that are open are shared."""
+        more = Plugins([*self._added, *added], self._block)
+        more._stores, more.tool_sets = self._stores, self.tool_sets
+        return more
 
     def close(self) -> None:
         self.tool_sets.close()

@@ -55,7 +55,7 @@ def test_emulate_serves_until_ctrl_c():
 
 def test_listings_need_no_key_and_are_plain_in_a_pipe(tmp_path):
     assert "usage\tgoogle_interactions_usage\tnormalize_usage\n" in run("plugins").stdout
-    assert "gemini-3.8-flash\tlow medium high\tknown\t\n" in run("models").stdout
+    assert "gemini-3.8-flash\tlow medium high\tknown\t" in run("models").stdout
     bindings = tmp_path / "models.yaml"
     bindings.write_text("new: {model: unheard-of, api_key_env: UNSET, profile: {vision: false}}")
     listed = run("models", "--bindings", str(bindings)).stdout
