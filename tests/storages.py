@@ -6,6 +6,8 @@ import pytest
 import redis
 import sqlalchemy as sa
 
+TABLES = ("layout", "heads", "turns", "attachments", "uses")
+
 
 def run_sql(url, *statements):
     """Run statements from outside the store, and return the last one's rows."""
@@ -17,7 +19,7 @@ def run_sql(url, *statements):
 
 @pytest.fixture
 def empty_postgres(postgres_url):
-    tables = [f"google_interactions_store_{name}" for name in ("layout", "heads", "turns")]
+    tables = [f"google_interactions_store_{name}" for name in TABLES]
     run_sql(postgres_url, f"DROP TABLE IF EXISTS {', '.join(tables)}")
     return postgres_url
 

@@ -1,6 +1,6 @@
 """Django: models from settings, streams as responses, and the store `storage="django:"`.
 
-It builds on the `web` and `sqlite` plugins. Every `Client()` imports this file, so Django is
+It builds on the `web` and `sql` packages. Every `Client()` imports this file, so Django is
 imported only inside the functions.
 """
 

@@ -1,28 +1,41 @@
-"""The store: its keys, and its calls to the scripts."""
+"""The store's methods, each of which is built around one script."""
 
 from __future__ import annotations
 
+import json
 import math
 import os
-from collections.abc import Sequence
-from hashlib import sha256
-from typing import TYPE_CHECKING, Any
+from collections.abc import Collection, Sequence
+from contextlib import suppress
+from typing import TYPE_CHECKING
 
-from google_interactions import ConflictError, History, StoreError, import_extra
+from google_interactions import ConflictError, StoreError, import_extra
+from google_interactions.store_kit import Entry, Excerpt, IndexedStore, IndexKey, Listing
 
-from . import scripts
+from . import layout, scripts
+from .backfill import index_old_conversations
+from .server import Server
 
 if TYPE_CHECKING:
     from redis import Redis
 
 _MAX_TTL = 100 * 365 * 86_400  # Lua writes much larger numbers in a form that Redis refuses.
+_FARTHEST = 2**31 - 1  # No position is greater.
+_OLD_ENTRIES_AT_ONCE = 8
+_UPLOAD_SECONDS = 600  # For how long an upload is kept if its writer dies.
 
 
-class RedisStore:
-    """Takes the app's own client, or a URL. Stores with the same URL share one pool.
+class RedisStore(IndexedStore):
+    """Conversations in Redis.
 
-    With a `ttl`, a conversation expires that many seconds after its last save. `namespace` starts
-    each key. A URL's query can give both.
+    Args:
+        client: The app's own client, or a URL. Stores with the same URL share one pool.
+        ttl: The seconds after its last save at which a conversation expires. By default it never
+            does. A URL's query can give this too.
+        namespace: The start of each key. A URL's query can give this too.
+
+    Raises:
+        StoreError: The client is asynchronous, or the URL or the `ttl` is not valid.
     """
 
     def __init__(
@@ -38,41 +51,101 @@ class RedisStore:
             raise StoreError(f"Give a synchronous redis.Redis or a URL, not {type(client)}")
         if ttl is not None and not (type(ttl) in (int, float) and 0 < ttl <= _MAX_TTL):
             raise StoreError(f"ttl must be seconds, above 0 and up to 100 years, not {ttl!r}")
-        self._client = client
+        self._server = Server(client, namespace or "google_interactions:chats")
         self._milliseconds = math.ceil((ttl or 0) * 1000)
-        self._namespace = namespace or "google_interactions:chats"
 
     def __repr__(self) -> str:
-        return f"<RedisStore {self._namespace!r}>"
+        return f"<RedisStore {self._server.namespace!r}>"
 
-    def load(self, id: str) -> History:
-        return History(*self._run(scripts.LOAD, id))
+    def read(self, id: str, start: int = 0, stop: int | None = None) -> Excerpt:
+        digest = layout.hash_id(id)
+        start = max(-_FARTHEST, min(start, _FARTHEST))
+        stop = _FARTHEST if stop is None else min(stop, _FARTHEST)
+        while True:
+            revision, length, *old, entries = self._server.script(scripts.READ, digest, start, stop)
+            if (old_entries := self._read_old_entries(digest, *old)) is not None:
+                return Excerpt(revision=revision, length=length, entries=old_entries + entries)
 
-    def save(self, id: str, revision: int, keep: int, turns: Sequence[bytes]) -> None:
-        token = os.urandom(8).hex()
-        if not self._run(scripts.SAVE, id, token, self._milliseconds, revision, keep, *turns):
-            raise ConflictError("Another writer saved this conversation first, or it expired")
+    def _read_old_entries(self, digest: str, start: int, stop: int) -> list[bytes] | None:
+        """Fetch entries of layout 1, which hold their attachments. None means some were cut."""
+        if start >= stop:
+            return []
+        key, entries = self._server.key(f"turns:{digest}"), []
+        for first in range(start, stop, _OLD_ENTRIES_AT_ONCE):
+            last = min(first + _OLD_ENTRIES_AT_ONCE, stop) - 1
+            entries += self._server.command("LRANGE", key, first, last)
+        # No write adds an old entry, so if they are all still there, they have not changed.
+        still_old = self._server.script(scripts.READ, digest, stop - 1, stop)[3]
+        return entries if still_old == stop else None
+
+    def write(
+        self, id: str, revision: int, keep: int, entries: Sequence[Entry], key: IndexKey
+    ) -> None:
+        digest, token = layout.hash_id(id), os.urandom(8).hex()
+        first_uses: dict[str, int] = {}
+        in_memory: dict[str, bytes] = {}
+        for position, entry in enumerate(entries, keep):
+            for name, attachment in entry.attachments.items():
+                first_uses.setdefault(name, position)
+                if attachment.data is not None:
+                    in_memory[name] = attachment.data
+        arguments = [digest, layout.encode_id(id), token, revision, keep, self._milliseconds]
+        arguments += [layout.sort_key(key.updated, digest), key.status, json.dumps(first_uses)]
+        arguments += [entry.data for entry in entries]
+
+        uploads = []
+        try:
+            while isinstance(result := self._server.script(scripts.WRITE, *arguments), list):
+                for name in map(bytes.decode, result):
+                    if name not in in_memory:
+                        raise ConflictError(
+                            "An attachment that this conversation uses was removed, or it expired"
+                        )
+                    uploads.append(self._server.key(f"upload:{token}:{name}"))
+                    data = in_memory.pop(name)
+                    self._server.command("SET", uploads[-1], data, "EX", _UPLOAD_SECONDS)
+            if not result:
+                raise ConflictError("Another writer saved this conversation first, or it expired")
+        except StoreError:
+            if uploads:
+                with suppress(StoreError):
+                    self._server.command("UNLINK", *uploads)
+            raise
+
+    def attachment(self, digest: str) -> bytes:
+        data: bytes | None = self._server.command("GET", self._server.key(f"attachment:{digest}"))
+        if data is None:
+            raise StoreError(f"The stored attachment {digest[:12]} is missing")
+        return data
+
+    def page(
+        self,
+        prefix: str,
+        statuses: Collection[str] | None,
+        limit: int,
+        after: tuple[int, bytes] | None,
+    ) -> list[Listing]:
+        if limit <= 0 or (statuses is not None and not statuses):
+            return []
+        before = layout.sort_key(after[0], after[1].hex()) if after else layout.AFTER_EVERY_KEY
+        arguments = [layout.encode_id(prefix), min(limit, _FARTHEST), before, *set(statuses or ())]
+        while not isinstance(rows := self._server.script(scripts.PAGE, *arguments), list):
+            if rows == b"unindexed":
+                index_old_conversations(self._server)
+        return [self._listing(*row) for row in rows]
+
+    def _listing(self, id: bytes, sort_key: bytes, length: int, last: bytes | None) -> Listing:
+        decoded = layout.decode_id(id)
+        if last is None:  # It dates from layout 1, so it may be too large for a script.
+            key = self._server.key(f"turns:{layout.hash_id(decoded)}")
+            last = self._server.command("LINDEX", key, length - 1) or b""
+        return Listing(
+            id=decoded, updated=layout.updated_in(sort_key), length=length, last_entry=last
+        )
 
     def delete(self, id: str) -> None:
-        self._run(scripts.DELETE, id)
+        self._server.script(scripts.DELETE, layout.hash_id(id), layout.encode_id(id))
 
     def ids(self, prefix: str = "") -> list[str]:
-        try:
-            return [id.decode(errors="surrogatepass") for id in self._run(scripts.IDS, prefix)]
-        except UnicodeDecodeError:
-            raise StoreError("The Redis store's list of ids is damaged") from None
-
-    def _run(self, script: str, id: str, *arguments: object) -> Any:
-        encoded = id.encode(errors="surrogatepass")
-        digest = sha256(encoded).hexdigest()
-        names = ("layout", "ids", "expiries", f"head:{digest}", f"turns:{digest}")
-        keys = [f"{self._namespace}:{name}" for name in names]
-        try:
-            # Bytes come back as bytes, even through an app's client that decodes its replies.
-            return self._client.execute_command(
-                "EVAL", script, len(keys), *keys, encoded, *arguments, NEVER_DECODE=True
-            )
-        except Exception as error:  # Not only RedisError: a URL's unknown option is a TypeError.
-            cause = str(error)
-        # Out here, it is not chained to an exception whose frames hold the password.
-        raise StoreError(f"The Redis store failed: {cause}")
+        found = self._server.script(scripts.IDS, layout.encode_id(prefix))
+        return [layout.decode_id(id) for id in found]

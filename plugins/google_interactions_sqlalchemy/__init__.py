@@ -1,6 +1,6 @@
 """Conversations in a SQL database: `storage="sqlalchemy+postgresql+psycopg://..."`.
 
-It builds on the `sqlite` plugin, whose tables it shares.
+It has the same tables as the `sqlite` plugin, and opens SQLite files through it.
 """
 
 from typing import TYPE_CHECKING

@@ -15,12 +15,15 @@ _SECONDS = 10
 _last_process: WeakKeyDictionary[sa.Engine, int] = WeakKeyDictionary()
 
 
-class Database:
+class Connector:
+    """Opens connections from one engine, with the settings that the store relies on."""
+
     def __init__(self, given: sa.Engine | sa.URL | str) -> None:
         if not isinstance(given, sa.Engine | sa.URL | str):
             raise StoreError(f"Give a synchronous Engine or a URL, not {type(given).__name__}")
         self._engine = given if isinstance(given, sa.Engine) else _engine_for(given)
         self.name = self._engine.dialect.name
+        self.paramstyle = self._engine.dialect.paramstyle
         _last_process.setdefault(self._engine, os.getpid())
         # Whatever the app chose: autocommit could save half a turn, and stricter levels report a
         # lost race as a failure.

@@ -1,7 +1,13 @@
-"""Gives up on a PostgreSQL server that stays connected but is silent, which libpq never does."""
+"""Gives up on a PostgreSQL server that stays connected but is silent.
 
+Nothing else does. The server's `statement_timeout` needs a server that is running, and TCP's
+keepalives and `tcp_user_timeout` are answered by the kernel of a frozen server or a hung proxy.
+"""
+
+import os
 import socket
 import threading
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
@@ -10,53 +16,82 @@ from typing import Any
 import sqlalchemy as sa
 
 _SECONDS = 20
+_CHECK_SECONDS = 1
 _TOO_LATE = f"the server did not answer within {_SECONDS} s"
 
 
-class _Watchdog:
+class _Operation:
+    """One use of the store, and the sockets to shut if it takes too long."""
+
     def __init__(self) -> None:
-        self.fired = False
-        self._sockets: list[socket.socket] = []
-        self._timer = threading.Timer(_SECONDS, self._fire)
-        self._timer.daemon = True
+        self.deadline = time.monotonic() + _SECONDS
+        self.timed_out = False
+        self.sockets: list[socket.socket] = []
 
-    def watch(self, connection: Any) -> None:
-        # A duplicate, since the driver may close its own, whose number is then another's.
-        self._sockets.append(socket.socket(fileno=socket.dup(connection.fileno())))
-        if self.fired:
+
+class _Watchdog:
+    """One thread watches all the operations of a process, and ends when there are none."""
+
+    def __init__(self) -> None:
+        self.reset()
+
+    def reset(self) -> None:
+        self._operations: set[_Operation] = set()
+        self._running = False
+        self._lock = threading.RLock()
+
+    def watch(self, operation: _Operation, connection: Any) -> None:
+        if operation.timed_out:
             raise TimeoutError(_TOO_LATE)
-        if len(self._sockets) == 1:
-            self._timer.start()
+        with self._lock:
+            # A duplicate, since the driver may close its own, whose number is then another's.
+            operation.sockets.append(socket.socket(fileno=socket.dup(connection.fileno())))
+            self._operations.add(operation)
+            if not self._running:
+                name = "google-interactions-watchdog"
+                threading.Thread(target=self._run, name=name, daemon=True).start()
+                self._running = True
 
-    def stop(self) -> None:
-        self._timer.cancel()
-        if self._timer.is_alive():
-            self._timer.join()
-        for each in self._sockets:
+    def release(self, operation: _Operation) -> None:
+        with self._lock:
+            self._operations.discard(operation)
+        for each in operation.sockets:
             each.close()
 
-    def _fire(self) -> None:
-        self.fired = True
-        for each in self._sockets:
-            with suppress(OSError):
-                each.shutdown(socket.SHUT_RDWR)
+    def _run(self) -> None:
+        while True:
+            time.sleep(_CHECK_SECONDS)
+            with self._lock:
+                if not self._operations:
+                    self._running = False
+                    return
+                for operation in list(self._operations):
+                    if time.monotonic() > operation.deadline:
+                        operation.timed_out = True
+                        for each in operation.sockets:
+                            with suppress(OSError):
+                                each.shutdown(socket.SHUT_RDWR)
 
 
-_current: ContextVar[_Watchdog] = ContextVar("watchdog")
+_watchdog = _Watchdog()
+_current: ContextVar[_Operation] = ContextVar("operation")
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_watchdog.reset)
 
 
 @contextmanager
 def time_limit() -> Iterator[None]:
     """Limit the use, in this block, of an engine that was given to `guard`."""
-    token = _current.set(watchdog := _Watchdog())
+    token = _current.set(operation := _Operation())
     try:
         yield
     except Exception:
-        if watchdog.fired:  # The driver takes the shut socket for the server's doing.
+        if operation.timed_out:  # The driver takes the shut socket for the server's doing.
             raise TimeoutError(_TOO_LATE) from None
         raise
     finally:
-        watchdog.stop()
+        _watchdog.release(operation)
         _current.reset(token)
 
 
@@ -64,7 +99,7 @@ def guard(engine: sa.Engine) -> None:
     """Watch each connection before its first statement. `pool_pre_ping` would come too early."""
 
     def watch(connection: Any, *_: object) -> None:
-        _current.get().watch(connection)
+        _watchdog.watch(_current.get(), connection)
 
     def ping(connection: Any, *_: object) -> None:
         try:

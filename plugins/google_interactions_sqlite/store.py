@@ -1,23 +1,35 @@
-"""The store's queries."""
+"""The store: the shared SQL, run on the standard library's `sqlite3`."""
 
 from __future__ import annotations
 
 import os
-from collections.abc import Sequence
-from contextlib import AbstractContextManager
-from typing import TYPE_CHECKING
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, TypeVar
 
-from google_interactions import ConflictError, History, StoreError
+from google_interactions import StoreError
+from google_interactions_sql import Schema, Session, SQLStore
 
-from . import layout
-from .database import Access, database_at
+from .erasing import erase
+from .pool import pool_for
 
 if TYPE_CHECKING:
-    from sqlite3 import Connection
+    from sqlite3 import Connection, Cursor
+
+R = TypeVar("R")
+
+_SCHEMA = Schema(vendor="sqlite", placeholder="?")
 
 
-class SQLiteStore:
-    """A file that threads and processes can share. `timeout` is seconds to wait for its lock."""
+class SQLiteStore(SQLStore):
+    """Conversations in a file that threads and processes can share.
+
+    Args:
+        path: The file. It is created on first use, in a folder that must exist.
+        timeout: The seconds for which a write waits for other writers.
+
+    Raises:
+        StoreError: The path or the timeout is not valid.
+    """
 
     def __init__(self, path: str | os.PathLike[str], *, timeout: float = 10) -> None:
         if "\0" in str(path) or not 0 <= timeout <= 86_400:
@@ -30,57 +42,22 @@ class SQLiteStore:
     def __repr__(self) -> str:
         return f"<SQLiteStore {self.path!r}>"
 
-    def load(self, id: str) -> History:
-        with self._transaction("read") as db:
-            revision, turn_count = _read_head(db, id)
-            rows = db.execute(
-                "SELECT CAST(data AS BLOB) FROM google_interactions_store_turns"
-                " WHERE digest = ? ORDER BY position",
-                [layout.digest(id)],
-            )
-            return layout.read_history(revision, turn_count, [data for (data,) in rows])
+    def _run(self, work: Callable[[Session], R], *, writes: bool) -> R:
+        pool = pool_for(self.path, self._timeout)
+        with pool.writing() if writes else pool.reading() as db:
+            return work(_SQLiteSession(db))
 
-    def save(self, id: str, revision: int, keep: int, turns: Sequence[bytes]) -> None:
-        with self._transaction("write" if turns else "erase") as db:
-            if _read_head(db, id)[0] != revision:
-                raise ConflictError("Another writer saved this conversation first")
-            _write(db, id, keep, turns)
-
-    def delete(self, id: str) -> None:
-        with self._transaction("erase") as db:
-            _write(db, id, 0, ())
-
-    def ids(self, prefix: str = "") -> list[str]:
-        with self._transaction("read") as db:
-            rows = db.execute(
-                "SELECT CAST(id AS BLOB) FROM google_interactions_store_heads"
-                " WHERE id_start BETWEEN ? AND ?",
-                layout.id_range(prefix),
-            )
-            return layout.read_ids((id for (id,) in rows), prefix)
-
-    def _transaction(self, kind: Access) -> AbstractContextManager[Connection]:
-        return database_at(self.path, self._timeout).transaction(kind)
+    def _erase(self) -> None:
+        erase(pool_for(self.path, self._timeout))
 
 
-def _read_head(db: Connection, id: str) -> tuple[object, object]:
-    query = "SELECT revision, turn_count FROM google_interactions_store_heads WHERE digest = ?"
-    return db.execute(query, [layout.digest(id)]).fetchone() or (0, 0)
+class _SQLiteSession(Session):
+    def __init__(self, db: Connection) -> None:
+        super().__init__(_SCHEMA)
+        self._db = db
 
+    def execute(self, sql: str, parameters: Sequence[object]) -> Cursor:
+        return self._db.execute(sql, parameters)
 
-def _write(db: Connection, id: str, keep: int, turns: Sequence[bytes]) -> None:
-    head = layout.head(id, keep + len(turns))
-    db.execute(
-        "INSERT INTO google_interactions_store_heads (digest, id_start, revision, turn_count, id)"
-        " VALUES (:digest, :id_start, 1, :turn_count, :id) ON CONFLICT (digest) DO UPDATE"
-        " SET id_start = :id_start, revision = revision + 1, turn_count = :turn_count, id = :id",
-        head,
-    )
-    db.execute(
-        "DELETE FROM google_interactions_store_turns WHERE digest = ? AND position >= ?",
-        [head["digest"], keep],
-    )
-    db.executemany(
-        "INSERT INTO google_interactions_store_turns (digest, position, data) VALUES (?, ?, ?)",
-        [(head["digest"], position, turn) for position, turn in enumerate(turns, keep)],
-    )
+    def execute_many(self, sql: str, rows: Sequence[Sequence[object]]) -> None:
+        self._db.executemany(sql, rows)

@@ -11,7 +11,7 @@ import pytest
 from google_interactions import ConflictError, Store
 
 _NOISE = "".join(sha256(b"%d" % n).hexdigest() for n in range(150))  # An index cannot compress it.
-_AWKWARD_IDS = (
+AWKWARD_IDS = (
     *("a", "A", "a ", " a", "ab", "a\0", "a\0b", "a\nb", "a:b", "a/../b", "1", "01", "1.0"),
     *("a%", "a%b", "a_", "a_b", "a*", "a?", "a[b]", "a\\", "a\\b", "{a}", "'; DROP TABLE a; --"),
     *("\xe9", "e\u0301", "\xc9", "ss", "\xdf", "\xff", "\uffff", "会話", "😀", "😁", "\U0010ffff"),
@@ -98,17 +98,17 @@ class StoreContract:
         assert store.ids() == ["kept"]
 
     def test_ids_are_compared_exactly(self, store: Store) -> None:
-        for id in _AWKWARD_IDS:
+        for id in AWKWARD_IDS:
             assert _state(store, id) == (0, [])
             store.save(id, 0, 0, [id.encode()])
-        for id in _AWKWARD_IDS:
+        for id in AWKWARD_IDS:
             assert _state(store, id)[1] == [id.encode()]
 
     def test_a_prefix_is_plain_text(self, store: Store) -> None:
-        for id in _AWKWARD_IDS:
+        for id in AWKWARD_IDS:
             store.save(id, 0, 0, [b"1"])
-        for prefix in ("", "%", "_", "*", "\0", "nothing", _NOISE[:3000], *_AWKWARD_IDS):
-            assert store.ids(prefix) == sorted(id for id in _AWKWARD_IDS if id.startswith(prefix))
+        for prefix in ("", "%", "_", "*", "\0", "nothing", _NOISE[:3000], *AWKWARD_IDS):
+            assert store.ids(prefix) == sorted(id for id in AWKWARD_IDS if id.startswith(prefix))
 
     def test_one_of_several_racing_writers_wins(self, store: Store) -> None:
         start = threading.Barrier(_WRITERS)

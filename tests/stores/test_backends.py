@@ -6,16 +6,16 @@ import sqlalchemy as sa
 
 from google_interactions_redis import RedisStore
 from google_interactions_sqlalchemy import SQLAlchemyStore
-from google_interactions_testing.store_contract import StoreContract
+from google_interactions_testing.indexed_store_contract import IndexedStoreContract
 
 
-class TestFromUrl(StoreContract):
+class TestFromUrl(IndexedStoreContract):
     @pytest.fixture
     def store(self, client, storage):
         return client.store(storage)
 
 
-class TestSQLAlchemyInMemory(StoreContract):
+class TestSQLAlchemyInMemory(IndexedStoreContract):
     test_forks_lose_no_acknowledged_turn = None
 
     @pytest.fixture
@@ -23,7 +23,7 @@ class TestSQLAlchemyInMemory(StoreContract):
         return SQLAlchemyStore("sqlite://")
 
 
-class TestOwnEngine(StoreContract):
+class TestOwnEngine(IndexedStoreContract):
     @pytest.fixture(params=["AUTOCOMMIT", "SERIALIZABLE"])
     def store(self, request, empty_postgres):
         engine = sa.create_engine(empty_postgres, isolation_level=request.param)
@@ -31,7 +31,7 @@ class TestOwnEngine(StoreContract):
         engine.dispose()
 
 
-class TestOwnRedisClient(StoreContract):
+class TestOwnRedisClient(IndexedStoreContract):
     @pytest.fixture
     def store(self, empty_redis):
         with redis.Redis.from_url(empty_redis, decode_responses=True) as own:

@@ -36,7 +36,7 @@ def test_processes_race_to_be_the_first_user(client, storage):
         ("DELETE FROM google_interactions_store_turns WHERE position = 0", "LPOP turns:*"),
         ("DELETE FROM google_interactions_store_turns", "DEL turns:*"),
         ("DELETE FROM google_interactions_store_heads", "DEL head:*"),
-        ("UPDATE google_interactions_store_heads SET turn_count = 1", "HSET head:* revision x"),
+        ("UPDATE google_interactions_store_heads SET entry_count = 1", "HSET head:* revision x"),
     ],
     ids=["last turn", "first turn", "every turn", "head", "wrong head"],
 )
@@ -53,12 +53,12 @@ def test_a_lost_row_is_noticed_and_delete_clears_it(client, storage, sql, comman
 def test_an_unknown_layout_is_neither_read_nor_changed(client, storage):
     client.store(storage).save("a", 0, 0, [b"1"])
     before = client.store(storage).load("a")
-    tamper(storage, "UPDATE google_interactions_store_layout SET version = 2", "SET layout 2")
+    tamper(storage, "UPDATE google_interactions_store_layout SET version = 3", "SET layout 3")
     store = Client().store(storage)
     for use in (store.load, store.delete, store.ids, lambda id: store.save(id, 1, 0, [])):
-        with pytest.raises(StoreError, match="layout version 2, and this release reads version 1"):
+        with pytest.raises(StoreError, match="version 3, and this release reads versions up to 2"):
             use("a")
-    tamper(storage, "UPDATE google_interactions_store_layout SET version = 1", "SET layout 1")
+    tamper(storage, "UPDATE google_interactions_store_layout SET version = 2", "SET layout 2")
     assert store.load("a") == before
 
 

@@ -12,7 +12,7 @@ import sqlalchemy as sa
 
 from google_interactions import Client, StoreError
 from google_interactions_sqlalchemy import SQLAlchemyStore
-from storages import run_sql
+from storages import TABLES, run_sql
 
 
 def sessions(url, name, what="pid"):
@@ -135,7 +135,7 @@ def test_what_cannot_be_opened_is_explained(given, message):
 def test_dropped_tables_are_reported_and_then_made_again(empty_postgres):
     store = SQLAlchemyStore(empty_postgres)
     store.save("a", 0, 0, [b"1"])
-    tables = [f"google_interactions_store_{name}" for name in ("layout", "heads", "turns")]
+    tables = [f"google_interactions_store_{name}" for name in TABLES]
     run_sql(empty_postgres, f"DROP TABLE {', '.join(tables)}")
     with pytest.raises(StoreError, match="does not exist"):
         store.load("a")

@@ -10,7 +10,7 @@ from django.test import Client, override_settings
 from django.test.utils import CaptureQueriesContext
 
 from google_interactions import ConflictError, StoreError
-from google_interactions_testing.store_contract import StoreContract
+from google_interactions_testing.indexed_store_contract import IndexedStoreContract
 from services import free_port
 
 on_both = pytest.mark.parametrize("database", ["default", "postgres"], indirect=True)
@@ -27,7 +27,7 @@ def execute(database, sql):
 
 
 @on_both
-class TestDjangoStore(StoreContract):
+class TestDjangoStore(IndexedStoreContract):
     pass
 
 
