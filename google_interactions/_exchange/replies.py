@@ -36,7 +36,8 @@ def build_reply(
         error.partial_text = content.text
         raise
     history = request.continuation
-    asked = (history.outlines if history else ()) + wire.steps
+    earlier, asked = history.outlines if history else (), wire.encoded_steps
+    answered = tuple(map(encode_json, dialect.mend(content.replay)))
     reply: Reply[Any] = Reply(
         status="requires_action" if content.tool_calls else last.status,
         text=content.text,
@@ -51,10 +52,11 @@ def build_reply(
         continuation=Continuation(
             dialect=request.dialect,
             system_instruction=request.system_instruction,
-            outlines=asked + tuple(map(encode_json, dialect.mend(content.replay))),
+            # A call that is never continued need not copy its files into their steps.
+            outlines=lambda: earlier + tuple([step.data for step in asked]) + answered,
             pending=tuple(deepcopy(content.tool_calls)) if content.tool_calls else (),
             attachments=history.attachments if history else {},
-            answer_start=len(asked),
+            answer_start=len(earlier) + len(asked),
         ),
         service_tier=last.service_tier,
     )

@@ -1,10 +1,14 @@
 """The signed history that takes the place of storage at Google."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from typing import Any, TypeAlias
 
 from .attachments import Attachment, fill
 from .calls import ToolCall
+from .lazy import LazyField
+
+_Steps: TypeAlias = tuple[bytes, ...]
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -17,7 +21,9 @@ class Continuation:
 
     dialect: str
     system_instruction: str | None
-    outlines: tuple[bytes, ...]
+    outlines: LazyField[_Steps | Callable[[], _Steps], _Steps] = LazyField(
+        lambda given: given() if callable(given) else given
+    )
     """The `steps`, in which references may stand in for the `attachments`."""
     pending: tuple[ToolCall, ...] = ()
     """The calls that the next input must answer."""
@@ -34,6 +40,9 @@ class Continuation:
         if not self.attachments:
             return self.outlines
         return tuple([fill(outline, self.attachments) for outline in self.outlines])
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"outlines": self.outlines}
 
     def __repr__(self) -> str:
         return f"<Continuation of {len(self.outlines)} {self.dialect} steps>"

@@ -1,39 +1,42 @@
 """A call after it is encoded, and the hash of how it asks."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 from urllib.parse import parse_qs, urlsplit
 
 from .._json import Encoded
+from .lazy import LazyField
 from .vertex import VERTEX_TIER_HEADER
 
 IDENTITY_SCHEMA_VERSION = 5
 
 
-class _Body:
-    """A field that takes bytes or an `Encoded`, and is joined into bytes only if it is read."""
+def _as_bytes(value: bytes | Encoded) -> bytes:
+    return value.data if isinstance(value, Encoded) else value
 
-    def __get__(self, wire: "WireRequest | None", owner: type) -> bytes:
-        if wire is None:
-            raise AttributeError("body")  # This tells `dataclass` that it has no default.
-        return wire.encoded.data
 
-    def __set__(self, wire: "WireRequest", body: bytes | Encoded) -> None:
-        vars(wire)["_encoded"] = body if isinstance(body, Encoded) else Encoded(body)
+def _as_encoded(value: bytes | Encoded) -> Encoded:
+    return value if isinstance(value, Encoded) else Encoded(value)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class WireRequest:
-    """The final bytes and their address. It never holds the credential."""
+    """The final bytes and their address. It never holds the credential.
+
+    A dialect may give `Encoded.of(value)` as the `body` and for each of the `steps`. They read as
+    bytes all the same, but a large file is then not copied unless someone reads them.
+    """
 
     dialect: str
     url: str
-    body: _Body = _Body()
-    """The bytes. A dialect may give `Encoded.of(value)`, so that a large body is never copied."""
-    steps: tuple[bytes, ...] = ()
+    body: LazyField[bytes | Encoded, bytes] = LazyField(_as_bytes)
+    """The bytes that are sent."""
+    steps: LazyField[Sequence[bytes | Encoded], tuple[bytes, ...]] = LazyField(
+        lambda steps: tuple(map(_as_bytes, steps)), default=()
+    )
     """The new input's native steps, which the reply's continuation will replay."""
     content_fields: tuple[str, ...] = ()
     """The body's fields that say what is asked and of whom, which the hash leaves out."""
@@ -46,8 +49,12 @@ class WireRequest:
     @property
     def encoded(self) -> Encoded:
         """The body in the pieces that are sent. `len` and `skim_json` read it without a copy."""
-        encoded: Encoded = vars(self)["_encoded"]
-        return encoded
+        return _as_encoded(vars(self)["body"])
+
+    @property
+    def encoded_steps(self) -> tuple[Encoded, ...]:
+        """The `steps`, without a copy."""
+        return tuple(map(_as_encoded, vars(self)["steps"]))
 
     @property
     def is_interaction(self) -> bool:

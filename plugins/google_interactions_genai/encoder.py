@@ -6,7 +6,6 @@ from typing import Any
 from google_interactions import Function, Request, RequestError, WireRequest
 from google_interactions.dialect_kit import (
     Encoded,
-    encode_json,
     is_vertex,
     merge_json,
     model_path,
@@ -42,9 +41,9 @@ _GROUPS = {
 
 
 def encode(request: Request, base_url: str) -> WireRequest:
-    steps = tuple(map(encode_json, new_contents(request)))
+    steps = tuple(map(Encoded.of, new_contents(request)))
     # The order is that of `request.spans`: history, files, tool schemas, the output's schema.
-    fields = {"contents": [*request.history, *map(Encoded, steps)], **_fields(request)}
+    fields = {"contents": [*request.history, *steps], **_fields(request)}
     headers = {}
     if "serviceTier" in fields and is_vertex(base_url):
         headers = vertex_tier_headers(str(fields.pop("serviceTier")))

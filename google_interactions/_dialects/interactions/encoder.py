@@ -5,7 +5,7 @@ from itertools import groupby
 from typing import Any
 
 from ..._errors import RequestError
-from ..._json import Encoded, encode_json, merge_json
+from ..._json import Encoded, merge_json
 from ..._records.calls import ToolCall, ToolResult
 from ..._records.media import Media
 from ..._records.media_settings import MEDIA_OUTPUT_SETTINGS, duration, output_modalities
@@ -29,10 +29,10 @@ _FORMAT_SETTINGS = {"image": ("aspect_ratio", "image_size"), "video": ("aspect_r
 
 def encode(request: Request, base_url: str) -> WireRequest:
     new_steps = mend([step for message in request.messages for step in _steps(message)])
-    steps = tuple(map(encode_json, new_steps))
+    steps = tuple(map(Encoded.of, new_steps))
     body: dict[str, Any] = {
         "model": request.model,
-        "input": [*request.history, *map(Encoded, steps)],
+        "input": [*request.history, *steps],
         "store": False,
     }
     if request.stream:
