@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 
 from google_interactions import (
     AuditError,
+    Charge,
     Client,
     InteractionsError,
     Model,
@@ -55,9 +56,9 @@ class Witness:
         self.bodies.append(body)
 
     @hookimpl
-    def exchange_finished(self, reply: Reply[Any] | None) -> None:
-        if reply and reply.usage:
-            self.tokens += reply.usage.total_tokens
+    def exchange_finished(self, charge: Charge) -> None:
+        if charge.usage and not charge.estimated:
+            self.tokens += charge.usage.total_tokens
 
 
 @dataclass(frozen=True)

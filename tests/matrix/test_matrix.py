@@ -52,6 +52,30 @@ def ran(output, total=14):
     return Say("Done.", steps=steps, usage=usage)
 
 
+def mapped(kind="place_citation", **source):
+    note = {"type": kind, "end_index": 4, **source}
+    block = {"type": "text", "text": "Oslo", "annotations": [note]}
+    return Say(steps=[*hosted("google_maps", {}, []), {"type": "model_output", "content": [block]}])
+
+
+def mcp(**answer):
+    steps = hosted("mcp_server_tool", {}, {"call_tool_result_json": "{}", **answer})
+    return Say("Done.", steps=[step | {"name": "probe:tool"} for step in steps])
+
+
+IMAGE = {"type": "image", "mime_type": "image/png", "data": "YQ=="}
+DRAWN = Say(steps=[{"type": "model_output", "content": [IMAGE]}])
+COPY = mcp(structured_content={"$ref": "result[0]"})
+CARD, CASH = '{"tag": "card"}', '{"tag": "cash"}'
+CHECKPOINT = Say("one two", checkpoint=True)
+
+
+@pytest.fixture(autouse=True)
+def mcp_server(request, monkeypatch):
+    if "gemini" in request.fixturenames:  # The server is only named, and never called.
+        monkeypatch.setenv("MATRIX_MCP_URL", f"{request.getfixturevalue('gemini').url}/mcp")
+
+
 # For each scenario, or each family of them: the right replies, then wrong ones.
 SCRIPTS = {
     "reply": (["Oslo"], ["Bergen"], [Say("Oslo", status="incomplete")]),
@@ -105,6 +129,42 @@ SCRIPTS = {
         [ran("Traceback")],
         [ran(str(3**40), total=10)],
         [str(3**40)],
+    ),
+    "maps_and_replay": (
+        [mapped(place_id="p"), "Norway"],
+        [mapped(place_id="p"), Fail(400)],
+        [mapped("url_citation"), "Norway"],
+    ),
+    # The emulator refuses the unmended history by itself, which takes no reply from the script.
+    "replay_rule": ([OSLO, "OK"], [OSLO, Fail(400)]),
+    "replay_rule/empty_answer": (["OK", "OK"], ["OK", Fail(400)]),
+    "replay_rule/text_before_summary": ([THOUGHT, "OK"], [THOUGHT, Fail(400)]),
+    "text_before_image": ([DRAWN, "OK"], [DRAWN, Fail(400)], ["I cannot draw."]),
+    "mcp_reference": ([COPY, "OK"], [COPY, Fail(400)], ["Done."]),
+    "mcp_failure": ([mcp(is_error=True)], [mcp()]),
+    "bad_signature": ([OSLO, "17"], [OSLO, Fail(400)]),
+    "placeholder_on_hosted_steps": ([searched(), "OK"], [searched(), Fail(400)], ["No news."]),
+    "refused": (["OK", Fail(400)], ["OK", "OK"], [Fail(400)], ["OK", Fail(404)]),
+    "refused/empty_text": (["OK"], [Fail(400)]),
+    "const_is_ignored": ([CARD, CASH], [CASH, CASH]),
+    "missing_file": (
+        [Fail(403, "You cannot access the File never-uploaded or it may not exist.")],
+        [Fail(403, "Forbidden")],
+        ["A summary."],
+    ),
+    "context_overflow": (
+        [Fail(400, "The input exceeds the maximum number of tokens allowed.")],
+        [Fail(400, "Too long.")],
+    ),
+    "spent_account": (
+        [Fail(429, "Your project has exceeded its monthly spending cap.")],
+        [Fail(400, "No credit.")],
+    ),
+    "checkpoint_without_storage": (
+        [CHECKPOINT, "three"],
+        [CHECKPOINT, Fail(400)],
+        [CHECKPOINT, ""],
+        [CHECKPOINT, "One, two"],
     ),
     "refuses_state": ([],),
     "capability_gate": ([],),
@@ -162,6 +222,31 @@ def test_what_the_model_may_leave_out_is_inconclusive_rather_than_a_pass(
     gemini.default = reply
     assert main([name]) == 0
     assert "0 passed, 0 failed, 4 inconclusive" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize("name", ["replay_rule/empty_result", "bad_signature"])
+def test_a_rule_that_the_service_does_not_have_fails(gemini, capsys, name):
+    gemini.strict = False
+    gemini.script(OSLO, "OK", "OK")
+    assert main([name, "--api-version", "v1"]) == 1
+    assert verdicts(capsys.readouterr().out) == [(name, "v1", "FAIL")]
+
+
+@pytest.mark.parametrize(
+    ("name", "reply"),
+    [
+        ("mcp_reference", mcp()),
+        ("text_before_image", Fail(404)),
+        ("const_is_ignored", CARD),
+        ("context_overflow", Fail(429, code="quota_exceeded")),
+        ("spent_account", "OK"),
+        ("checkpoint_without_storage", "one"),
+    ],
+)
+def test_a_report_that_cannot_be_tried_is_inconclusive(gemini, capsys, name, reply):
+    gemini.default = reply
+    assert main([name]) == 0
+    assert "0 passed, 0 failed, 2 inconclusive" in capsys.readouterr().out
 
 
 def test_a_second_call_after_an_error_result_is_inconclusive(gemini, capsys):

@@ -1,9 +1,29 @@
 """Every scenario, by name, in the order in which they run."""
 
-from . import conversations, functions, guards, hosted, media, replies, typed_output
+from . import (
+    conversations,
+    functions,
+    guards,
+    hosted,
+    media,
+    replay_rules,
+    replies,
+    reports,
+    typed_output,
+)
 
 SCENARIOS = {
     name: scenario
-    for topic in (replies, conversations, functions, typed_output, media, hosted, guards)
+    for topic in (
+        replies,
+        conversations,
+        functions,
+        typed_output,
+        media,
+        hosted,
+        guards,
+        replay_rules,
+        reports,
+    )
     for name, scenario in topic.SCENARIOS.items()
 }

@@ -50,4 +50,17 @@ def code_execution(trial: Trial) -> None:
     expect_usage(reply)  # Only a hosted tool adds tool-use tokens to the sum.
 
 
-SCENARIOS = {**both_modes(search_and_replay), **both_modes(url_context), **once(code_execution)}
+def maps_and_replay(trial: Trial) -> None:
+    prompt = "Use Google Maps to find the address of the Oslo Opera House."
+    first = trial.model.generate(prompt, tools=["google_maps"])
+    _uses(first, "google_maps")
+    expect(any("place_id" in each.details for each in first.citations), "No place is cited")
+    second = follow_up(trial, first, "Which country is that in?", tools=["google_maps"])
+    expect_answer(second, "Norway")
+
+
+SCENARIOS = {
+    **both_modes(search_and_replay),
+    **both_modes(url_context),
+    **once(code_execution, maps_and_replay),
+}
