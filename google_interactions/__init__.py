@@ -52,6 +52,7 @@ from ._records.profile import Profile
 from ._records.reply import AudioDelta, Delta, Event, Reask, Reply, Resume, TextDelta, ThoughtDelta
 from ._records.request import Request
 from ._records.text import Text
+from ._records.tool_sets import ToolSet
 from ._records.tools import Function, HostedTool, HostedUse, Tool, TypeSchema, needs_approval
 from ._records.usage import Usage
 from ._records.wire import IDENTITY_SCHEMA_VERSION, WireRequest
@@ -127,6 +128,7 @@ __all__ = [
     "ToolError",
     "ToolLoopError",
     "ToolResult",
+    "ToolSet",
     "TransportError",
     "TypeSchema",
     "Usage",

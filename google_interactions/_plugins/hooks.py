@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 import pluggy
 
 if TYPE_CHECKING:
-    from collections.abc import Generator, Iterable
+    from collections.abc import Callable, Generator, Iterable
     from contextlib import AbstractContextManager
 
     from .._calls.client import Client
@@ -74,12 +74,16 @@ def open_store(url: str) -> Store | None:
 
 
 @hookspec(firstresult=True)
-def schema_for(annotation: Any) -> TypeSchema | None:
+def schema_for(annotation: Any, describe: Callable[..., TypeSchema | None]) -> TypeSchema | None:
     """Describe an `output=` type, or the parameters of a callable given as a tool.
 
     Fires on each call, so cache what is costly. For a callable, the loader returns its keyword
     arguments. The first answer wins, and None passes. Raise `RequestError` for a type that is
     yours and that you cannot describe.
+
+    It also fires for each type inside a list, a dataclass or a signature, except JSON's own, such
+    as `str`. To ask about a type inside yours, call `describe(annotation)`, which fires this hook
+    again. `describe(annotation, without=plugin)` leaves one plugin out.
     """
 
 

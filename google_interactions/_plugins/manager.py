@@ -7,7 +7,7 @@ import pluggy
 
 from .._dialects.base import Dialect
 from .._errors import PluginError, RequestError, StoreError
-from .._records.tools import HostedTool
+from .._records.tools import HostedTool, TypeSchema
 from .._stores.store import Store
 from .loading import load_plugins
 from .used_tool_sets import UsedToolSets
@@ -75,6 +75,16 @@ class Plugins:
         if answer is None or isinstance(answer, kind):
             return answer
         raise self._misuse(hook, f"a {kind.__name__} or None", answer)
+
+    def describe(self, annotation: object, without: object = None) -> TypeSchema | None:
+        """Return the first answer to `schema_for`, from every plugin but `without`."""
+        caller = self.hook.schema_for
+        if without is not None:
+            caller = self._manager.subset_hook_caller("schema_for", [without])
+        answer = caller(annotation=annotation, describe=self.describe)
+        if answer is None or isinstance(answer, TypeSchema):
+            return answer
+        raise self._misuse("schema_for", "a TypeSchema or None", answer)
 
     def dialect(self, name: str) -> Dialect:
         if name not in self._dialects:

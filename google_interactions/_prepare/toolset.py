@@ -91,7 +91,7 @@ def _resolve(tool: Any, dialect: str, plugins: Plugins) -> Function | HostedTool
 
 
 def _schema_for(annotation: object, plugins: Plugins) -> TypeSchema:
-    schema = plugins.first("schema_for", TypeSchema, annotation=annotation)
+    schema = plugins.describe(annotation)
     if schema is None:
         raise RequestError(f"No plugin can describe {name_of(annotation)!r} as a JSON Schema")
     return schema

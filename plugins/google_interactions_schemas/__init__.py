@@ -1,56 +1,33 @@
 """Output types and functions' parameters as JSON Schema, with loaders that check values.
 
-Annotations become marshmallow fields, which both describe and load. Those are imported on the
-first miss of the cache, so a client that uses neither tools nor typed output never pays for them.
+This package holds three plugins: `schemas` for Python's own annotations, `pydantic` and
+`marshmallow`. Each imports its machinery on first use, so a client that has neither tools nor
+typed output never pays for it.
 """
 
-from collections.abc import Hashable
-from typing import Any, get_origin
+from typing import Any
 
-from google_interactions import TypeSchema, hookimpl
+from google_interactions import TypeSchema
 
-from .callables import Callee, type_key
+from . import annotations_plugin, marshmallow_plugin, pydantic_plugin
 
 __all__ = ["schema_for"]
 
-_MAX_CACHED = 1024
-_cache: dict[Hashable, tuple[TypeSchema, object]] = {}
 
-
-@hookimpl
 def schema_for(annotation: Any) -> TypeSchema:
-    """Describe a type, or a callable's parameters. Raises `RequestError` if that cannot be done."""
-    if _is_type(annotation):
-        callee, key = None, type_key(annotation)
-    elif callable(annotation):
-        callee = Callee(annotation)
-        key = callee.key()
-    else:  # Such as a marshmallow schema's instance, whose loader would keep it alive.
-        return _build(annotation)[0]
-    try:
-        return _cache[key][0]
-    except TypeError:  # Something in an annotation is unhashable.
-        return _build(callee or annotation)[0]
-    except KeyError:
-        pass
-    schema, lasting = _build(callee or annotation)
-    if not lasting:
-        return schema
-    if len(_cache) >= _MAX_CACHED:
-        _cache.clear()
-    # A callable's key holds the address of its code, which must not be used again meanwhile.
-    return _cache.setdefault(key, (schema, callee and callee.code))[0]
+    """Describe a type, or a callable's parameters, without a client.
+
+    Args:
+        annotation: What `output=` takes, or a callable. Other plugins' types are not known here.
+
+    Returns:
+        The JSON Schema, with a loader for the values that fit it.
+
+    Raises:
+        RequestError: The type cannot be described. The message names the field.
+    """
+    return _library_schema(annotation) or annotations_plugin.schema_for(annotation, _library_schema)
 
 
-def _is_type(annotation: object) -> bool:
-    return (
-        isinstance(annotation, type)
-        or type(annotation).__module__ in ("typing", "typing_extensions", "types")
-        or get_origin(annotation) is not None
-    )
-
-
-def _build(source: object) -> tuple[TypeSchema, bool]:
-    from .building import build
-
-    return build(source)
+def _library_schema(annotation: Any, without: object = None) -> TypeSchema | None:
+    return pydantic_plugin.schema_for(annotation) or marshmallow_plugin.schema_for(annotation)

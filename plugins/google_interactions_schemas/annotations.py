@@ -3,6 +3,7 @@
 import collections.abc as abc
 import enum
 import inspect
+import re
 import sys
 import types
 import typing
@@ -10,7 +11,10 @@ from collections.abc import Callable, Iterable, Mapping
 from datetime import date, datetime
 from typing import Annotated, Any, Literal, get_args, get_origin
 
-from . import marshmallow_schemas, pydantic_models
+from google_interactions import RequestError
+
+from .building import to_field
+from .cache import Describe
 from .constraints import as_validators, checked
 from .containers import Array, Object, Row
 from .definitions import Definitions
@@ -44,16 +48,45 @@ from .unions import Nullable, one_of
 _LISTS = (list, abc.Sequence, abc.MutableSequence, abc.Collection, abc.Iterable)
 _SETS = (set, frozenset, abc.Set, abc.MutableSet)
 _DICTS = (dict, abc.Mapping, abc.MutableMapping)
+_INTEGER = "^(0|-?[1-9][0-9]*)$"
+# No plugin is asked about these, which are JSON's own types.
+_JSON_TYPES: tuple[object, ...] = (
+    str,
+    int,
+    float,
+    bool,
+    None,
+    types.NoneType,
+    Any,
+    list,
+    dict,
+    Literal,
+)
+_JSON_TYPES += (typing.Union, types.UnionType)
 
 
 class Translator:
     """Translates one root. `where` is the path to an annotation, for errors."""
 
-    def __init__(self) -> None:
+    def __init__(self, describe: Describe) -> None:
+        self._describe = describe
         self._named: list[tuple[object, Named]] = []  # An annotation may be unhashable.
         self._enclosing: list[object] = []  # The last one is what `Self` means.
 
     def field(self, annotation: Any, where: str) -> Strict:
+        """Translate a type that is inside the root, which another plugin may know better."""
+        if (get_origin(annotation) or annotation) in _JSON_TYPES:
+            return self.own_field(annotation, where)
+        try:
+            schema = self._describe(annotation)
+        except RequestError as error:
+            raise RequestError(f"{error} (in {where})") from error
+        if schema is None:
+            return self.own_field(annotation, where)
+        description = description_in(annotation)
+        return Noted(to_field(schema), description=description) if description else to_field(schema)
+
+    def own_field(self, annotation: Any, where: str) -> Strict:
         origin, arguments = get_origin(annotation) or annotation, get_args(annotation)
         if origin is Annotated:
             return self._annotated(annotation, where)
@@ -87,10 +120,6 @@ class Translator:
             # Iterating over a flag would leave out its named combinations.
             members: list[object] = list(dict.fromkeys(origin.__members__.values()))
             return Noted(_choice(members, where), description=own_docstring(origin))
-        if pydantic_models.owns(origin):
-            return pydantic_models.field_for(annotation, where)
-        if marshmallow_schemas.owns(origin):
-            return marshmallow_schemas.field_for(origin, where)
         if has_members(origin):
             return self._once(annotation, self._class, where)
         name = annotation.__name__ if isinstance(annotation, type) else f"{annotation!r:.80}"
@@ -142,15 +171,12 @@ class Translator:
 
     def _annotated(self, annotation: Any, where: str) -> Strict:
         inner, *markers = get_args(annotation)
-        if any(map(pydantic_models.owns, markers)):
-            field = pydantic_models.field_for(annotation, where)
-        else:
-            validators = []
-            for marker in markers:
-                if (found := as_validators(marker)) is None:
-                    raise unsupported(where, f"{marker!r} is not a supported constraint")
-                validators += found
-            field = checked(self.field(inner, where), validators)
+        validators = []
+        for marker in markers:
+            if (found := as_validators(marker)) is None:
+                raise unsupported(where, f"{marker!r} is not a supported constraint")
+            validators += found
+        field = checked(self.field(inner, where), validators)
         return Noted(field, description=description_in(annotation))
 
     def _tuple(self, annotation: Any, where: str) -> Strict:
@@ -177,16 +203,31 @@ class Translator:
         if keys in (STRING, ANYTHING):
             return field
         names = Definitions().document(keys)
-        if names.get("type") != "string":
-            raise unsupported(where, "the keys of a JSON object are strings")
+        if names.get("type") not in ("string", "integer"):
+            raise unsupported(where, "the keys of a dict must be written as strings or integers")
+        load: Callable[[str], object] = keys.deserialize
+        hint = None
+        if names["type"] == "integer":  # JSON writes every key as a string.
+            load, hint = (lambda key: keys.deserialize(_integer(key))), "keys are integers"
+            names = (
+                {"enum": list(map(str, names["enum"]))}
+                if "enum" in names
+                else {"pattern": _INTEGER}
+            )
         if "enum" in names:  # Google does not list `propertyNames` among the keywords it reads.
             if not isinstance(values, Named) and not isinstance(bare(values), Scalar):
                 shared = Named("Value")  # Sent once, not once for each key.
                 shared.inner, values = values, shared
             field = Object(dict.fromkeys(names["enum"], values), ())
-        load = keys.deserialize
         keyed = Converted(field, lambda entries: {load(k): v for k, v in entries.items()})
-        return keyed if "enum" in names else Noted(keyed, propertyNames=names)
+        return keyed if "enum" in names else Noted(keyed, propertyNames=names, title=hint)
+
+
+def _integer(key: str) -> int:
+    """Only one spelling is allowed, or the keys "1" and "01" would overwrite each other."""
+    if not re.fullmatch(_INTEGER, key):
+        raise ValueError(f"the key {key!r:.60} is not an integer")
+    return int(key)
 
 
 def _date_first(options: tuple[Any, ...]) -> list[Any]:

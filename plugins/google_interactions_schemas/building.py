@@ -1,46 +1,45 @@
-"""From a type or a callable to a `TypeSchema`, whose errors say where and what."""
+"""From a field to a `TypeSchema`, whose errors say where and what, and back."""
 
 from collections.abc import Iterator
-from functools import partial
+from dataclasses import dataclass
 from itertools import islice
 from typing import Any
 
 from marshmallow import ValidationError
 from marshmallow.exceptions import SCHEMA
 
-from google_interactions import RequestError, TypeSchema
+from google_interactions import TypeSchema
 
-from .annotations import Translator
-from .callables import Callee
+from .cache import Lookups
 from .definitions import Definitions
+from .documents import Document
 from .fields import Strict
-from .members import ROOT
-from .parameters import read_parameters
 
 _MAX_PROBLEMS = 10
 
 
-def build(source: object) -> tuple[TypeSchema, bool]:
-    """Return the schema, and whether it may be cached."""
-    definitions = Definitions()
-    try:
-        if isinstance(source, Callee):
-            field, description = read_parameters(source)
-        else:
-            field, description = Translator().field(source, ROOT), ""
-        schema = TypeSchema(definitions.document(field), partial(_load, field), description)
-        return schema, not definitions.varies
-    except RecursionError:
-        raise RequestError("A type is nested too deeply to describe, or has no end") from None
+def to_schema(field: Strict, lookups: Lookups, description: str = "") -> TypeSchema:
+    return TypeSchema(Definitions(lookups).document(field), _Loader(field), description)
 
 
-def _load(field: Strict, value: object) -> Any:
-    try:
-        return field.deserialize(value)
-    except ValidationError as error:
-        problems = list(islice(_problems(error.messages, ""), _MAX_PROBLEMS + 1))
-    problems[_MAX_PROBLEMS:] = ["and more"] if len(problems) > _MAX_PROBLEMS else []
-    raise ValueError("; ".join(problems))
+def to_field(schema: TypeSchema) -> Strict:
+    """Return a plugin's schema as a field, to put inside another type."""
+    if isinstance(schema.load, _Loader):  # Its own field gives errors their whole path.
+        return schema.load.field
+    return Document(schema.json_schema, schema.load)
+
+
+@dataclass(frozen=True, eq=False)
+class _Loader:
+    field: Strict
+
+    def __call__(self, value: object) -> Any:
+        try:
+            return self.field.deserialize(value)
+        except ValidationError as error:
+            problems = list(islice(_problems(error.messages, ""), _MAX_PROBLEMS + 1))
+        problems[_MAX_PROBLEMS:] = ["and more"] if len(problems) > _MAX_PROBLEMS else []
+        raise ValueError("; ".join(problems))
 
 
 def _problems(messages: object, path: str) -> Iterator[str]:

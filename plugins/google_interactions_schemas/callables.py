@@ -4,10 +4,12 @@ import inspect
 from collections.abc import Hashable
 from enum import Enum
 from functools import partial
-from types import CodeType, FunctionType, MethodType, NoneType
+from types import FunctionType, MethodType, NoneType
 from typing import Any
 
 from google_interactions import RequestError
+
+from .cache import type_key
 
 _ASYNC = inspect.CO_COROUTINE | inspect.CO_ASYNC_GENERATOR
 _MAX_LAYERS = 100
@@ -41,32 +43,24 @@ class Callee:
             self.keywords += tuple(name for name in inner.keywords if name in listed)
             self.doc = self.doc or inner.doc
 
-    @property
-    def code(self) -> CodeType | None:
-        return getattr(self.function, "__code__", None)
+    def key(self) -> Hashable:
+        """Return what decides the schema, or None if this callable's schema is not cached.
 
-    def key(self) -> Any:
-        """Return all that decides the schema, and none of the objects that the tool works on.
-
-        So a closure, method or partial that is made anew for each request has the same key.
+        The key holds none of the objects that the tool works on, so a closure, method or partial
+        that is made anew for each request has the same key.
         """
         function = self.function
-        signature: tuple[object, ...]
-        if isinstance(function, FunctionType) and not hasattr(function, "__signature__"):
-            defaults, keyword_defaults = function.__defaults__, function.__kwdefaults__
-            signature = (
-                *[(name, type_key(each)) for name, each in function.__annotations__.items()],
-                defaults and tuple(map(_plain, defaults)),
-                keyword_defaults and tuple(map(_plain, keyword_defaults.values())),
-            )
-        else:
-            signature = tuple(
-                (each.name, each.kind, type_key(each.annotation), _plain(each.default))
-                for each in self.signature().parameters.values()
-            )
-        bound = self.positionals, self.keywords, self.owner
-        local = tuple(self.enclosed_types().items())
-        return id(self.code), signature, bound, local, self.doc, self.is_async
+        if not isinstance(function, FunctionType) or hasattr(function, "__signature__"):
+            return None
+        defaults = (*(function.__defaults__ or ()), *(function.__kwdefaults__ or {}).values())
+        return (
+            function.__code__,
+            id(function.__code__),  # Equal code in two modules can name different types.
+            tuple((name, type_key(each)) for name, each in function.__annotations__.items()),
+            tuple(map(_shown, defaults)),
+            tuple(self.enclosed_types().values()),
+            (self.positionals, self.keywords, self.owner, self.doc, self.is_async),
+        )
 
     def signature(self) -> inspect.Signature:
         try:
@@ -99,7 +93,7 @@ class Callee:
             if method and not hasattr(layer, "__wrapped__"):
                 return partial(method.func, *method.args, **method.keywords)
         if not self.doc and layer.__doc__ != partial.__doc__:  # `wraps` copies even that one.
-            self.doc = layer.__doc__
+            self.doc = layer.__doc__ and str(layer.__doc__)  # It may be a lazy translation.
         if isinstance(layer, partial):
             self.positionals += len(layer.args)
             self.keywords += tuple(layer.keywords)
@@ -124,14 +118,8 @@ class Callee:
         return getattr(layer, "__wrapped__", None)
 
 
-def type_key(annotation: object) -> Hashable:
-    """Unions and literals compare equal in any order, but theirs is sent and decides what loads."""
-    inner = () if type(annotation) is type else getattr(annotation, "__args__", ())
-    return (annotation, *map(type_key, inner)) if type(inner) is tuple else annotation
-
-
-def _plain(default: object) -> Hashable:
-    """Return a default that the model may be shown. Of any other, say only whether there is one."""
+def _shown(default: object) -> Hashable:
+    """Return a default that the model may be shown. Any other is left out of the key."""
     if issubclass(type(default), (str, int, float, NoneType, Enum)):
         return type(default), default
-    return default is not inspect.Parameter.empty
+    return None

@@ -6,21 +6,19 @@ from collections.abc import Mapping
 from itertools import count
 from typing import Any
 
+from .cache import Lookups
 from .fields import Json, Named, Strict
 
 PREFIX = "#/$defs/"
+_ROOT_NAME = "_Root"
 
 
 class Definitions:
-    def __init__(self) -> None:
+    def __init__(self, lookups: Lookups | None = None) -> None:
+        self.lookups = lookups or Lookups()
         self._schemas: dict[str, Json | None] = {}
         self._references: dict[Named, str] = {}
         self._uses = Counter[str]()
-
-    @property
-    def varies(self) -> bool:
-        """Whether what was described may be different the next time."""
-        return any(field.varies for field in self._references)
 
     def document(self, root: Strict) -> Json:
         schema = self._inline(root.describe(self))
@@ -45,9 +43,12 @@ class Definitions:
         self._uses[self._references[field]] += 1
         return {"$ref": self._references[field]}
 
-    def adopt(self, document: Json) -> Json:
+    def adopt(self, document: Mapping[str, Any]) -> Json:
         """Take over another document's `$defs`, and return the rest of it."""
-        schema = dict(document)
+        schema = {key: item for key, item in document.items() if key not in ("$schema", "$id")}
+        if (moved := _move_root(schema, PREFIX + _ROOT_NAME)) != schema:  # It refers to itself.
+            defined = moved.pop("$defs", {})
+            schema = {"$ref": PREFIX + _ROOT_NAME, "$defs": {**defined, _ROOT_NAME: moved}}
         theirs = {PREFIX + name: each for name, each in schema.pop("$defs", {}).items()}
         renames = {}
         if any(self._schemas.get(key, each) != each for key, each in theirs.items()):
@@ -76,6 +77,16 @@ class Definitions:
             return self._inline(self._schemas[reference]) | beside
         # Google allows no other keyword beside a reference.
         return {"anyOf": [{"$ref": reference}], **beside} if beside else node
+
+
+def _move_root(node: Any, reference: str) -> Any:
+    """Point each `"$ref": "#"` at the place to which the root moves."""
+    if isinstance(node, list):
+        return [_move_root(item, reference) for item in node]
+    if not isinstance(node, dict):
+        return node
+    moved = {key: _move_root(item, reference) for key, item in node.items()}
+    return moved | {"$ref": reference} if node.get("$ref") == "#" else moved
 
 
 def _rename(node: Any, renames: Mapping[str, str]) -> Any:

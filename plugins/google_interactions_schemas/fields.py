@@ -149,15 +149,18 @@ class Noted(Wrapper):
         self._keywords = {name: value for name, value in keywords.items() if value is not None}
 
     def describe(self, definitions: Definitions) -> Json:
-        return self.inner.describe(definitions) | self._keywords
+        schema = self.inner.describe(definitions) | self._keywords
+        if "description" in self._keywords:
+            schema["description"] = definitions.lookups.text(self._keywords["description"])
+        return schema
 
 
 class Named(Wrapper):
     """A type that may be used twice, or inside itself. `inner` is set once it is known."""
 
-    def __init__(self, title: str, *, varies: bool = False) -> None:
+    def __init__(self, title: str) -> None:
         super().__init__(Scalar("an object", dict))  # Its own members may glance at it first.
-        self.title, self.varies = title, varies
+        self.title = title
 
     def describe(self, definitions: Definitions) -> Json:
         return definitions.refer(self)

@@ -1,4 +1,8 @@
-"""A caller's marshmallow schema. Our fields check the JSON types, and then it loads."""
+"""A caller's marshmallow schema, which does its own validation and loading.
+
+marshmallow has no strict mode, and would read 1.9 as 1. So the outline that describes a schema to
+the model also checks the JSON types first.
+"""
 
 from collections.abc import Collection, Hashable
 from typing import Any
@@ -6,6 +10,7 @@ from typing import Any
 from marshmallow import RAISE, Schema, fields
 from marshmallow.exceptions import RegistryError
 
+from .cache import Lookups
 from .constraints import declared
 from .containers import Array, Object, Row
 from .docstrings import own_docstring, split_docstring
@@ -24,7 +29,7 @@ from .fields import (
     are_scalars,
     json_value,
 )
-from .members import ROOT, unsupported
+from .members import unsupported
 from .notes import noted
 from .unions import Nullable, one_of
 
@@ -46,22 +51,19 @@ _SIMPLE: dict[type, Strict] = {
 _ISO_FORMATS = {"datetime": "date-time", "date": "date", "time": "time"}
 
 
-def owns(annotation: object) -> bool:
-    return issubclass(annotation if isinstance(annotation, type) else type(annotation), Schema)
-
-
-def field_for(annotation: Schema | type[Schema], where: str) -> Strict:
+def field_for(annotation: Schema | type[Schema], lookups: Lookups) -> Strict:
+    name = (annotation if isinstance(annotation, type) else type(annotation)).__name__
     try:
         schema = annotation() if isinstance(annotation, type) else annotation
     except TypeError as error:
-        raise unsupported(where, f"pass an instance of its schema ({error})") from None
-    name = type(schema).__name__ if where == ROOT else where
-    field = _Outliner().schema(schema, schema.unknown, schema.partial, name)
+        raise unsupported(name, f"pass an instance of its schema ({error})") from None
+    field = _Outliner(lookups).schema(schema, schema.unknown, schema.partial, name)
     return Converted(Array(field) if schema.many else field, schema.load)
 
 
 class _Outliner:
-    def __init__(self) -> None:
+    def __init__(self, lookups: Lookups) -> None:
+        self._lookups = lookups
         self._named: dict[Hashable, Named] = {}
 
     def schema(self, schema: Schema, unknown: str, partial: _Partial, where: str) -> Strict:
@@ -73,8 +75,8 @@ class _Outliner:
         key = (type(schema), unknown, str(partial), *narrowed)
         if key not in self._named:
             # Its own __init__ may read the current user's choices, which no other may be shown.
-            varies = type(schema).__init__ is not Schema.__init__
-            self._named[key] = named = Named(type(schema).__name__, varies=varies)
+            self._lookups.may_be_cached &= type(schema).__init__ is Schema.__init__
+            self._named[key] = named = Named(type(schema).__name__)
             named.inner = self._object(schema, unknown, partial, where)
         return self._named[key]
 

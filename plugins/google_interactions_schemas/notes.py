@@ -7,23 +7,22 @@ from .fields import Choice, Noted, Strict, bare, json_value
 from .members import qualifier
 
 
-def description_in(annotation: object) -> str | None:
+def description_in(annotation: object) -> object:
     if qualifier(annotation):
         return description_in(get_args(annotation)[0])
     markers = get_args(annotation)[1:] if get_origin(annotation) is Annotated else ()
     return next(filter(None, map(_text_of, reversed(markers))), None)
 
 
-def _text_of(marker: object) -> str | None:
+def _text_of(marker: object) -> object:
     # The lazy translations of Django and Flask-Babel are text, though not `str`.
     if isinstance(marker, str) or type(marker).__name__ in ("__proxy__", "LazyString"):
-        return str(marker)
+        return marker
     return getattr(marker, "documentation", None)  # That of `typing_extensions.Doc`.
 
 
 def noted(field: Strict, description: object, default: object) -> Strict:
-    text = str(description) if description else None  # It may be a lazy translation.
-    return Noted(field, description=text, default=_shown_default(default, field))
+    return Noted(field, description=description or None, default=_shown_default(default, field))
 
 
 def _shown_default(default: object, field: Strict) -> object:

@@ -14,7 +14,7 @@ from .fields import Strict
 from .members import Member, evaluate, members_of, type_parameters, types_within, unsupported
 
 
-def read_parameters(callee: Callee) -> tuple[Strict, str]:
+def read_parameters(callee: Callee, translator: Translator) -> tuple[Strict, str]:
     """Return a field that loads the keyword arguments, and the description of the tool."""
     name = getattr(callee.function, "__qualname__", "tool").rpartition("<locals>.")[2]
     if callee.is_async:
@@ -22,7 +22,7 @@ def read_parameters(callee: Callee) -> tuple[Strict, str]:
     description, described = split_docstring(callee.doc or _inherited_docstring(callee))
     members = [each for each in _members(callee, name) if each.name not in callee.keywords]
     try:
-        return Translator().object_of(members, described, name), description
+        return translator.object_of(members, described, name), description
     except RequestError as error:
         raise RequestError(
             f"{error}. If the model should not fill in a parameter, as when a decorator supplies "

@@ -1,99 +1,67 @@
-"""pydantic's types, through pydantic's own methods. It is loaded only if the caller did so."""
+"""pydantic's types, through pydantic's own methods."""
 
 import json
-import sys
 from collections.abc import Callable
 from typing import Any, get_origin
 
+import pydantic
 from marshmallow import ValidationError
 
-from .containers import Array, Object, Row
-from .definitions import PREFIX, Definitions
-from .fields import (
-    ANYTHING,
-    SCALARS,
-    Choice,
-    Converted,
-    Json,
-    Named,
-    Strict,
-    are_scalars,
-)
+from .documents import Document
+from .fields import Json, Strict
 from .members import unsupported
-from .unions import one_of
 
 
-def owns(thing: object) -> bool:
-    """Say whether this is a type, or an item of `Annotated`, that only pydantic understands."""
-    cls = thing if isinstance(thing, type) else type(thing)
-    return "pydantic" in sys.modules and (
-        cls.__module__.partition(".")[0] == "pydantic"
-        or hasattr(cls, "__get_pydantic_core_schema__")
-        or hasattr(cls, "__pydantic_validator__")
-    )
-
-
-def field_for(annotation: Any, where: str) -> Strict:
+def field_for(annotation: Any) -> Strict:
     try:
         if get_origin(annotation) is None and hasattr(annotation, "model_json_schema"):
-            return _Model(annotation.model_json_schema(), annotation.model_validate_json)
-        adapter = sys.modules["pydantic"].TypeAdapter(annotation)
-        return _Model(adapter.json_schema(), adapter.validate_json)
+            document = annotation.model_json_schema()
+            core = annotation.__pydantic_core_schema__
+            return _Model(document, core, annotation.model_validate_json)
+        adapter = pydantic.TypeAdapter(annotation)
+        return _Model(adapter.json_schema(), adapter.core_schema, adapter.validate_json)
     except Exception as error:
-        raise unsupported(where, f"pydantic says: {error}") from error
+        name = getattr(annotation, "__name__", "a type")
+        raise unsupported(name, f"pydantic says: {error}") from error
 
 
-class _Model(Converted):
-    """Our fields check the JSON types, and then pydantic loads.
+class _Model(Document):
+    """pydantic's strict mode loads a value in one pass, and does not read "1" as 1.
 
-    Its own strict mode will not do: after a `before` validator, that refuses every date.
+    That mode also refuses 2.0 for an integer, and every date that follows a `before` or `wrap`
+    validator. For those cases, the outline checks the JSON types and the default mode loads.
     """
 
-    def __init__(self, document: Json, validate_json: Callable[[str], object]) -> None:
-        self._document, self._validate_json = document, validate_json
-        definitions = document.get("$defs", {})
-        self._named = {PREFIX + name: Named(name) for name in definitions}
-        for name, schema in definitions.items():
-            self._named[PREFIX + name].inner = self._outline(schema)
-        super().__init__(self._outline(document), self._load)
+    def __init__(
+        self, document: Json, core_schema: object, validate: Callable[..., object]
+    ) -> None:
+        super().__init__(document, validate)
+        self._validate_json = validate
+        steps = repr(core_schema)
+        self._can_be_strict = "'function-before'" not in steps and "'function-wrap'" not in steps
 
-    def describe(self, definitions: Definitions) -> Json:
-        return definitions.adopt(self._document)
-
-    def _load(self, value: object) -> object:
+    def deserialize(self, value: Any, attr: Any = None, data: Any = None, **kwargs: Any) -> Any:
+        text = json.dumps(value)
+        if self._can_be_strict:
+            try:
+                return self._validate_json(text, strict=True)
+            except pydantic.ValidationError as error:
+                if all(
+                    each["type"] in ("value_error", "assertion_error") for each in error.errors()
+                ):
+                    raise _with_paths(error) from None  # The caller's own validators refused it.
+        self.inner.deserialize(value)
         try:
-            return self._validate_json(json.dumps(value))
-        except sys.modules["pydantic"].ValidationError as error:
-            problems: list[Any] = []
-            for each in error.errors():
-                problem = each["msg"]
-                for step in reversed(each["loc"]):
-                    problem = {step: problem}
-                problems.append(problem)
-            raise ValidationError(problems) from None
+            return self._validate_json(text)
+        except pydantic.ValidationError as error:
+            raise _with_paths(error) from None
 
-    def _outline(self, schema: Any) -> Strict:
-        match schema:
-            case {"$ref": reference}:
-                return self._named.get(reference, ANYTHING)
-            case {"anyOf": options} | {"oneOf": options}:
-                return one_of([self._outline(option) for option in options])
-            case {"const": choice} if are_scalars([choice]):
-                return Choice([choice])
-            case {"enum": choices} if are_scalars(choices):
-                return Choice(choices)
-            case {"prefixItems": items, "minItems": least} if (
-                least == len(items) == schema.get("maxItems")
-            ):
-                return Row([self._outline(item) for item in items])
-            case {"type": "array"}:
-                return Array(
-                    self._outline(None if "prefixItems" in schema else schema.get("items"))
-                )
-            case {"type": "object"}:
-                members = {k: self._outline(v) for k, v in schema.get("properties", {}).items()}
-                others = self._outline(schema.get("additionalProperties"))
-                return Object(members, schema.get("required", ()), others)
-            case {"type": str(kind)}:
-                return SCALARS.get(kind, ANYTHING)
-        return ANYTHING
+
+def _with_paths(error: pydantic.ValidationError) -> ValidationError:
+    problems: list[Any] = []
+    for each in error.errors():
+        problem: Any = each["msg"]
+        for step in reversed(each["loc"]):
+            problem = {step: problem}
+        problems.append(problem)
+    return ValidationError(problems)

@@ -15,7 +15,7 @@ CORE = """
     ServerError Store StoreError Stream Text TextDelta ThoughtDelta Tool ToolCall
     ToolChoiceError ToolError ToolLoopError ToolResult TransportError TypeSchema Usage WireRequest
     BudgetError
-    hide_parameters needs_approval
+    ToolSet hide_parameters needs_approval
     ContextLengthError
     AudioDelta MediaOptions MissingFileError
     SignatureError

@@ -360,7 +360,7 @@ def test_a_postponed_annotation_finds_its_own_and_nested_classes_but_no_default(
         type[int],
         list[bytes],
         int | bytes,
-        dict[int, str],
+        dict[float, str],
         set[Point],
         Literal[b"a"],
         enum.Enum("Planet", {"EARTH": (1, 2)}),

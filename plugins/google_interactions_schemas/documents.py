@@ -1,0 +1,58 @@
+"""A field for a type whose JSON Schema and loader come from somewhere else."""
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from marshmallow import ValidationError
+
+from .containers import Array, Object, Row
+from .definitions import PREFIX, Definitions
+from .fields import ANYTHING, SCALARS, Choice, Json, Named, Strict, Wrapper, are_scalars
+from .unions import one_of
+
+
+class Document(Wrapper):
+    """`inner` outlines the JSON types, so that a union can tell which option a value suits."""
+
+    def __init__(self, document: Mapping[str, Any], load: Callable[[Any], object]) -> None:
+        self._document, self._load = document, load
+        definitions = document.get("$defs", {})
+        self._named = {PREFIX + name: Named(name) for name in definitions}
+        for name, schema in definitions.items():
+            self._named[PREFIX + name].inner = self._outline(schema)
+        super().__init__(self._outline(document))
+
+    def describe(self, definitions: Definitions) -> Json:
+        return definitions.adopt(self._document)
+
+    def deserialize(self, value: Any, attr: Any = None, data: Any = None, **kwargs: Any) -> Any:
+        try:
+            return self._load(value)
+        except ValueError as error:
+            raise ValidationError(f"{error!s:.500}" or "not a valid value") from None
+
+    def _outline(self, schema: Any) -> Strict:
+        match schema:
+            case {"$ref": reference}:
+                return self._named.get(reference, ANYTHING)
+            case {"anyOf": options} | {"oneOf": options}:
+                return one_of([self._outline(option) for option in options])
+            case {"const": choice} if are_scalars([choice]):
+                return Choice([choice])
+            case {"enum": choices} if are_scalars(choices):
+                return Choice(choices)
+            case {"prefixItems": items, "minItems": least} if (
+                least == len(items) == schema.get("maxItems")
+            ):
+                return Row([self._outline(item) for item in items])
+            case {"type": "array"}:
+                return Array(
+                    self._outline(None if "prefixItems" in schema else schema.get("items"))
+                )
+            case {"type": "object"}:
+                members = {k: self._outline(v) for k, v in schema.get("properties", {}).items()}
+                others = self._outline(schema.get("additionalProperties"))
+                return Object(members, schema.get("required", ()), others)
+            case {"type": str(kind)}:
+                return SCALARS.get(kind, ANYTHING)
+        return ANYTHING
