@@ -2,6 +2,7 @@
 
 import os
 import tempfile
+from pathlib import Path
 from typing import Any
 
 import click
@@ -19,7 +20,12 @@ class Truncated(click.ClickException):
 
 
 def show_answer(
-    stream: Stream[Any], *, structured: bool, raw: bool, footnotes: bool = False
+    stream: Stream[Any],
+    *,
+    structured: bool,
+    raw: bool,
+    footnotes: bool = False,
+    target: Path | None = None,
 ) -> Reply[Any]:
     """Read the stream to its end. JSON and text with footnotes are written only when whole."""
     live = not (structured or footnotes)
@@ -43,7 +49,7 @@ def show_answer(
         output.close()
     if not footnotes:
         _note_sources(reply)
-    for place in save_media(reply):
+    for place in save_media(reply, target):
         note(f"File: {one_line(place)}")
     return reply
 
@@ -55,16 +61,23 @@ def require_whole(reply: Reply[Any]) -> None:
         raise click.ClickException("The model called a function instead of answering")
 
 
-def save_media(reply: Reply[Any]) -> list[str]:
-    """Write generated files to the current directory, under new names. Return where each is."""
+def save_media(reply: Reply[Any], target: Path | None = None) -> list[str]:
+    """Write the generated files, and return where each is.
+
+    The first goes to `target`. The others get new names, beside it or in the current directory.
+    """
     places = []
+    folder = target.parent if target else Path()
     for media in reply.media:
-        if media.data is None:
-            places.append(str(media.uri))
+        if media.uri is not None:
+            places.append(media.uri)
             continue
-        handle, path = tempfile.mkstemp(media.suffix, "gemini-", ".")
-        os.close(handle)
-        places.append(media.save(path).name)
+        if target is None:
+            handle, name = tempfile.mkstemp(media.suffix, "gemini-", folder)
+            os.close(handle)
+            target = folder / Path(name).name
+        places.append(str(media.save(target)))
+        target = None
     return places
 
 

@@ -2,7 +2,9 @@
 
 import dataclasses
 import json
+import os
 import sys
+from pathlib import Path
 from typing import Any
 
 import click
@@ -26,7 +28,15 @@ _MAX_INPUT_BYTES = 100_000_000  # The service takes no larger request.
     "-a",
     metavar="PATH_OR_URL",
     multiple=True,
-    help="A file to send. Add ';type=MIME' if its ending does not tell. Repeatable.",
+    help="A file to send. Add ';type=MIME' to name its type. Repeatable.",
+)
+@click.option(
+    "--output",
+    "-o",
+    "target",
+    metavar="FILE",
+    type=click.Path(dir_okay=False, writable=True, path_type=Path),
+    help="Save the generated image, speech or video here.",
 )
 @click.option("--footnotes", is_flag=True, help="Wait, and put the sources in the answer.")
 @click.option("--json", "as_json", is_flag=True, help="Write the reply as one line of JSON.")
@@ -37,6 +47,7 @@ def ask(
     choice: ModelChoice,
     prompt: tuple[str, ...],
     attach: tuple[str, ...],
+    target: Path | None,
     footnotes: bool,
     as_json: bool,
     usage: bool,
@@ -46,6 +57,8 @@ def ask(
     structured = choice.schema is not None
     if footnotes and (as_json or structured):
         raise click.UsageError("--footnotes cannot go with --json or a schema")
+    if target and not (target.parent.is_dir() and os.access(target.parent, os.W_OK)):
+        raise click.UsageError(f"--output: {target.parent} is not a folder that can be written to")
     model, files = choice.model(), [attachment(each) for each in attach]
     text = "\n\n".join(part for part in (_piped_text(), " ".join(prompt)) if part.strip())
     if not text and not files:
@@ -54,10 +67,14 @@ def ask(
     try:
         if as_json:
             reply = model.generate(parts, stream=True)
-            write(json.dumps(_as_data(reply)) + "\n")
+            write(json.dumps(_as_data(reply, target)) + "\n")
         else:
             reply = show_answer(
-                model.stream(parts), structured=structured, raw=raw, footnotes=footnotes
+                model.stream(parts),
+                structured=structured,
+                raw=raw,
+                footnotes=footnotes,
+                target=target,
             )
     except InteractionsError as error:
         if as_json and error.partial_text:
@@ -69,6 +86,11 @@ def ask(
         cost = price(reply)
         note(f"{describe_tokens(reply.usage)}, {'price unknown' if cost is None else f'${cost:f}'}")
     require_whole(reply)
+    if target and all(media.uri for media in reply.media):
+        raise click.ClickException(
+            f"The model generated no file, so {target} was not written. Choose an image or speech "
+            "model with --model, or save text with > FILE"
+        )
 
 
 def _piped_text() -> str:
@@ -85,7 +107,7 @@ def _piped_text() -> str:
         ) from None
 
 
-def _as_data(reply: Reply[Any]) -> dict[str, Any]:
+def _as_data(reply: Reply[Any], target: Path | None) -> dict[str, Any]:
     usage, cost = reply.usage, price(reply)
     counts = ("input", "output", "total", "thought", "tool_use", "cached")
     return {
@@ -96,7 +118,7 @@ def _as_data(reply: Reply[Any]) -> dict[str, Any]:
         "thoughts": reply.thoughts,
         "citations": [citation.as_dict() for citation in reply.citations],
         "hosted": [dataclasses.asdict(use) for use in reply.hosted],
-        "files": save_media(reply),
+        "files": save_media(reply, target),
         "usage": usage and {f"{name}_tokens": getattr(usage, f"{name}_tokens") for name in counts},
         "cost": None if cost is None else float(cost),
     }

@@ -4,7 +4,7 @@ import re
 
 from google_interactions import Media, RequestError
 
-_ADDRESS = re.compile(r"[A-Za-z][A-Za-z0-9+.-]+://")
+_ADDRESS = re.compile(r"[A-Za-z][A-Za-z0-9+.-]+://|data:[^,]*,")
 _WITH_TYPE = re.compile(r"(?P<source>.+);type=(?P<mime_type>.+)")
 
 

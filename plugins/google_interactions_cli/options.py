@@ -72,6 +72,17 @@ _OPTIONS = [
     _option("--top-p", type=float, help="For sampling."),
     _option("--service-tier", metavar="TIER", help="Such as flex or priority."),
     _option(
+        "--modality",
+        "modalities",
+        type=click.Choice(["text", "image", "audio", "video"]),
+        multiple=True,
+        convert=list,
+        help="A kind of output to ask for. Repeatable.",
+    ),
+    _option("--aspect-ratio", metavar="W:H", help="Ask for an image of this shape."),
+    _option("--image-size", metavar="SIZE", help="Ask for an image of this size, such as 2K."),
+    _option("--voice", metavar="NAME", help="Ask for speech in this voice, such as Kore."),
+    _option(
         "--safety",
         "safety_settings",
         metavar="TYPE=THRESHOLD",
