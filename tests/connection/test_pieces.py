@@ -99,6 +99,7 @@ def test_a_large_history_is_not_copied(gemini, model):
     gemini.script("a")
     answer = document(output("b"), usage={"total_input_tokens": 1, "total_output_tokens": 1}).body
     history = model.generate(Media.from_bytes(bytes(9_000_000), "image/png")).continuation
+    assert len(history.steps[0]) > 12_000_000
     with serving(handle) as port:
         model = Client(base_url=f"http://127.0.0.1:{port}").model(model.name)
         tracemalloc.start()
