@@ -46,6 +46,7 @@ from ._records.charge import Charge, estimate_tokens
 from ._records.citations import Citation
 from ._records.continuation import Continuation
 from ._records.handlers import hide_parameters
+from ._records.links import InlineFile, Link
 from ._records.media import Media, MediaOptions
 from ._records.messages import ChatInput, Input, Message
 from ._records.profile import Profile
@@ -91,8 +92,10 @@ __all__ = [
     "History",
     "HostedTool",
     "HostedUse",
+    "InlineFile",
     "Input",
     "InteractionsError",
+    "Link",
     "Media",
     "MediaOptions",
     "MemoryStore",

@@ -83,6 +83,16 @@ class Client:
         return self._service.base_url
 
     @property
+    def timeout(self) -> float:
+        """The seconds that a whole call may take."""
+        return self._service.timeout
+
+    @property
+    def max_retries(self) -> int:
+        """How often a failed request is tried again."""
+        return self._service.max_retries
+
+    @property
     def plugins(self) -> dict[str, object]:
         """The loaded plugins, by name."""
         return self._plugins.by_name()

@@ -1,11 +1,13 @@
 """One plugin's turn in the chain: its `wrap_request`, and the check on what it gives back."""
 
 from collections.abc import Callable, Generator
-from typing import Any, Protocol, Self
+from typing import Any, Self
 
 from .._errors import InteractionsError, PluginError
 from .._foreign import foreign_errors
+from .._prepare.linking import inline_files, linked_wire
 from .._prepare.pipeline import Pipeline
+from .._records.links import InlineFile
 from .._records.reply import Delta, Flow, Reply, TextDelta
 from .._records.request import Request
 from .replies import as_deltas
@@ -59,11 +61,30 @@ class Answer:
         self._flow.close()
 
 
-class Send(Protocol):
-    """Sends a request through the rest of the chain."""
+class Send:
+    """The `send` of `wrap_request`. Call it to send a request through the rest of the chain."""
+
+    def __init__(self, wrapping: "Wrapping") -> None:
+        self._wrapping = wrapping
 
     def __call__(self, request: Request, *, max_retries: int | None = None) -> Answer:
         """`max_retries` replaces the client's for this request."""
+        return self._wrapping.send(request, max_retries)
+
+    def check(self, request: Request) -> None:
+        """Put a request through the gate and the audit, and send nothing.
+
+        :raises RequestError: If the request would be refused.
+        """
+        linked_wire(self._wrapping.pipeline, self._wrapping.recheck(request))
+
+    def inline_files(self, request: Request, *, over: int = 0) -> list[InlineFile]:
+        """Return each distinct file that a request would send inline, for use in its `links`.
+
+        :param request: Its history and its tool results are searched too.
+        :param over: Only files with more bytes than this are returned.
+        """
+        return inline_files(request, self._wrapping.pipeline.dialect, over)
 
 
 class Wrapping:
@@ -72,21 +93,24 @@ class Wrapping:
     def __init__(
         self, pipeline: Pipeline, request: Request, send_on: Callable[[Request, int | None], Flow]
     ) -> None:
-        self._pipeline, self._request, self._send_on = pipeline, request, send_on
+        self.pipeline, self._request, self._send_on = pipeline, request, send_on
         self._answers: list[Answer] = []
         self._passed_on: list[str] = []
         self._has_passed_on = False
 
-    def send(self, request: Request, *, max_retries: int | None = None) -> Answer:
-        if request is not self._request:
-            request = self._pipeline.recheck(request, self._request, "wrap_request")
-        self._answers.append(Answer(self._send_on(request, max_retries)))
+    def recheck(self, request: Request) -> Request:
+        if request is self._request:
+            return request
+        return self.pipeline.recheck(request, self._request, "wrap_request")
+
+    def send(self, request: Request, max_retries: int | None = None) -> Answer:
+        self._answers.append(Answer(self._send_on(self.recheck(request), max_retries)))
         return self._answers[-1]
 
     def flow(self, wrap: Callable[[Send], object]) -> Flow:
         try:
             with foreign_errors:
-                result = wrap(self.send)
+                result = wrap(Send(self))
                 if result is None and not self._answers:
                     result = self.send(self._request)
                 if isinstance(result, Generator | Answer):
@@ -125,7 +149,7 @@ class Wrapping:
     def _checked(self, reply: Reply[Any]) -> Reply[Any]:
         received = [answer._reply for answer in self._answers if answer._reply]
         if not any(reply is each for each in received):
-            reply = adopt(reply, self._request, received, self._pipeline)
+            reply = adopt(reply, self._request, received, self.pipeline)
             return validate_reply(reply, reply.output_json or reply.text, self._request)
         passed = "".join(self._passed_on)
         others = "".join(
@@ -144,4 +168,4 @@ class Wrapping:
         error.partial_text = passed = "".join(self._passed_on)
         if error.reply and error.reply.text not in passed:
             changed = error.reply.with_text(passed)
-            error.reply = adopt(changed, self._request, [error.reply], self._pipeline)
+            error.reply = adopt(changed, self._request, [error.reply], self.pipeline)

@@ -1,7 +1,7 @@
 """A call before it is encoded."""
 
 import dataclasses
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Self
@@ -11,6 +11,7 @@ from .attachments import fill_in_pieces
 from .calls import ToolCall, ToolResult
 from .continuation import Continuation
 from .json_values import map_json
+from .links import Link
 from .media import Media
 from .messages import Message, Part
 from .text import Text
@@ -41,6 +42,8 @@ class Request:
     validate: Callable[[Any], object] | None = field(default=None, repr=False)
     """The caller's check on the output."""
     reasks: int = 0
+    links: Sequence[Link] = field(default=(), repr=False)
+    """The inline files that go as URIs. The reply's continuation still has their bytes."""
 
     def replace(self, **changes: Any) -> Self:
         """Return a copy with these fields changed."""

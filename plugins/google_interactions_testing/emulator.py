@@ -7,6 +7,7 @@ from collections import deque
 from collections.abc import Iterator, Mapping
 from typing import Any, Protocol, Self, TypeVar
 
+from .files import Files
 from .generate_content import GenerateContent
 from .interactions import Interactions
 from .interactions_rules import Refusal
@@ -15,6 +16,7 @@ from .models import default_models
 from .routes import Handler, Route
 from .script import Action, Call, Fail, HangUp, Raw, Received, Say, Step
 from .server import Server
+from .upload_sessions import UploadSessions
 
 A = TypeVar("A")
 
@@ -56,6 +58,10 @@ class Emulator:
         self._closed = threading.Event()
         self._server = Server(port, self._answer)
         self.url = f"http://127.0.0.1:{self._server.server_address[1]}"
+        self.files = Files(self.url)
+        """The uploaded files, with controls for their expiry and processing."""
+        self.files.add_routes(self.route)
+        UploadSessions(self.url, self.files).add_routes(self.route)
 
     def __enter__(self) -> Self:
         return self
@@ -131,7 +137,9 @@ class Emulator:
         api = next((api for api in self._apis if api.serves(request.path)), None)
         if api is None or request.method != "POST":
             return _failure(self._apis[0], Fail(404, f"Nothing is served at {request.path}."))
-        if self.strict and (refusal := _refusal(api, request)):
+        if self.strict and (
+            refusal := _refusal(api, request) or self.files.check_references(request)
+        ):
             return _failure(api, refusal)
         try:
             with self._lock:

@@ -22,6 +22,7 @@ CORE = """
     Credential
     HTTPResponse Metered
     Answer Send
+    InlineFile Link
     Charge estimate_tokens
     Delta Reask
     current_deadline

@@ -1,0 +1,73 @@
+"""Finds, makes and deletes the uploaded copy of an inline file.
+
+A copy's name comes from the file's digest, so any process can find it without the file's bytes.
+Its display name records the digest and the SHA-256 of the content. A copy is used only if that
+hash is also the one that the service worked out from what it received.
+"""
+
+import os
+from datetime import UTC, datetime
+
+from google_interactions import APIError, Client, Deadline, InlineFile, MissingFileError
+
+from .api import delete_file, get_file
+from .file import File
+from .sources import Source
+from .transfer import Transfer
+from .uploading import finish, wait_for_processing
+
+_NAME_IS_TAKEN = 409
+
+
+def names_for(digest: str) -> list[str]:
+    """Return the names that a copy may have. The second serves if the first is not free."""
+    return [f"files/gi{number}-{digest[:36]}" for number in (1, 2)]
+
+
+def find_copy(client: Client, inline: InlineFile, deadline: Deadline) -> File | None:
+    """Return an active copy that the client's project has already, or None."""
+    copies = (_usable(client, name, inline, deadline) for name in names_for(inline.digest))
+    return next(filter(None, copies), None)
+
+
+def make_copy(client: Client, inline: InlineFile, deadline: Deadline) -> File:
+    """Upload a file, and return its copy once that is active."""
+    for name in names_for(inline.digest):
+        try:
+            return _upload(client, name, inline, deadline)
+        except APIError as error:
+            if error.status_code != _NAME_IS_TAKEN:
+                raise
+        if theirs := _usable(client, name, inline, deadline):  # Another process was faster.
+            return theirs
+    return _upload(client, None, inline, deadline)  # Only this process will know its name.
+
+
+def _upload(client: Client, name: str | None, inline: InlineFile, deadline: Deadline) -> File:
+    sha256 = inline.read_sha256()
+    with inline.open() as content:
+        mime_type = inline.mime_type or "application/octet-stream"
+        size = content.seek(0, os.SEEK_END)
+        source = Source(file=content, size=size, mime_type=mime_type)
+        transfer = Transfer(client, source, deadline, progress=None)
+        file = transfer.run(name=name, display_name=_label(inline.digest, sha256))
+    return finish(client, file, deadline, size=size, sha256=sha256)
+
+
+def _usable(client: Client, name: str, inline: InlineFile, deadline: Deadline) -> File | None:
+    """Return the copy with this name. One that is spoilt is deleted, to free the name."""
+    try:
+        file = wait_for_processing(client, get_file(client, name, timeout=deadline), deadline)
+    except MissingFileError:
+        return None
+    has_expired = file.expires is not None and file.expires <= datetime.now(UTC)
+    is_whole = file.display_name == _label(inline.digest, file.sha256)
+    is_same = is_whole and inline.matches(size=file.size, sha256=file.sha256)
+    if file.state == "ACTIVE" and is_same and not has_expired:
+        return file
+    delete_file(client, file, missing_ok=True, timeout=deadline)
+    return None
+
+
+def _label(digest: str, sha256: str | None) -> str:
+    return f"google-interactions {digest} {sha256}"
