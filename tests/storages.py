@@ -1,10 +1,13 @@
 """An empty store of each kind, and ways to act on one from outside."""
 
 import multiprocessing
+import time
 
 import pytest
 import redis
 import sqlalchemy as sa
+
+from google_interactions.store_kit import Attachment, Entry, IndexKey
 
 TABLES = ("layout", "heads", "turns", "attachments", "uses")
 
@@ -63,3 +66,22 @@ def in_processes(count, work):
         if isinstance(result, BaseException):
             raise result
     return [found[number] for number in range(count)]
+
+
+def with_file(text, size=20_000):
+    """Return an entry and the one attachment that it uses, which repeats `text`."""
+    file = Attachment.of(b'"%b"' % (text * (size // len(text))))
+    return Entry(file.reference, {file.digest: file}), file
+
+
+def write(store, id, keep, *entries):
+    """Write at the current revision. An entry may be given as bytes."""
+    entries = [Entry(each, {}) if isinstance(each, bytes) else each for each in entries]
+    store.write(id, store.read(id, 0, 0).revision, keep, entries, IndexKey(1, "completed"))
+
+
+def eventually(is_so):
+    give_up = time.monotonic() + 60
+    while not is_so():
+        assert time.monotonic() < give_up
+        time.sleep(0.02)

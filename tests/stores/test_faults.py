@@ -10,7 +10,7 @@ import redis
 
 from google_interactions import Client, PluginError, StoreError
 from services import free_port
-from storages import in_processes, run_sql
+from storages import TABLES, in_processes, run_sql, with_file, write
 
 SERVERS = ["sqlalchemy+postgresql+psycopg", "redis"]
 
@@ -111,3 +111,19 @@ def test_a_client_loads_no_database_library():
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
     assert "google_interactions_sqlite" in loaded
     assert not {"sqlite3", "sqlalchemy", "redis"} & set(loaded)
+
+
+def test_an_empty_conversation_keeps_no_trace_of_its_id(client, storage):
+    store = client.store(storage)
+    for id in ("secret deleted", "secret undone"):
+        write(store, id, 0, with_file(b"secret")[0])
+    store.delete("secret deleted")
+    write(store, "secret undone", 0)
+    write(store, "secret counter", 0)
+    if storage.startswith("redis"):
+        server = redis.Redis.from_url(storage)
+        kept = [server.hgetall(key) for key in server.scan_iter() if not key.endswith(b"layout")]
+    else:
+        tables = [f"google_interactions_store_{name}" for name in TABLES[1:]]
+        kept = [row for table in tables for row in run_sql(storage, f"SELECT * FROM {table}")]
+    assert len(kept) == 3 and "secret" not in repr(kept)

@@ -1,25 +1,22 @@
 """Data that an earlier release stored. Add files for a new version, and never change these."""
 
-import json
-import sqlite3
-from contextlib import closing
-from pathlib import Path
-
 import pytest
-import redis
 
 from chatting import counted, texts
+from golden_chats import VERSIONS, check_index, restore, restore_chats
 from google_interactions import Citation, ToolCall
-from storages import run_sql
 
-GOLDEN = Path(__file__).with_name("golden")
+
+@pytest.mark.parametrize("version", VERSIONS)
+def test_stored_chats_are_listed(client, storage, version):
+    restore_chats(storage, version)
+    check_index(client.store(storage))
 
 
 @pytest.mark.parametrize("dialect", ["google_interactions", "google_genai"])
 @pytest.mark.parametrize("scheme", ["sqlite", "sqlalchemy+sqlite"])
 def test_a_paused_conversation_in_sqlite_goes_on(gemini, client, tmp_path, scheme, dialect):
-    with closing(sqlite3.connect(tmp_path / "old.db")) as db:
-        db.executescript((GOLDEN / "sqlite-1.sql").read_text())
+    restore(f"sqlite:///{tmp_path}/old.db", "sqlite-1.sql")
     runs = []
     model = client.model("gemini-3.6-flash", dialect=dialect)
     chat = model.chat(f"{scheme}:///{tmp_path}/old.db", f"é/{dialect}", tools=[counted(runs)])
@@ -42,12 +39,10 @@ def check_layout(store):
 
 
 def test_postgresql_tables(client, empty_postgres):
-    run_sql(empty_postgres, (GOLDEN / "postgresql-1.sql").read_text())
+    restore(empty_postgres, "postgresql-1.sql")
     check_layout(client.store(f"sqlalchemy+{empty_postgres}"))
 
 
 def test_redis_keys(client, empty_redis):
-    with redis.Redis.from_url(empty_redis) as server:
-        for line in (GOLDEN / "redis-1.jsonl").read_bytes().splitlines():
-            server.execute_command(*json.loads(line))
+    restore(empty_redis, "redis-1.jsonl")
     check_layout(client.store(empty_redis))

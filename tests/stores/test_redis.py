@@ -8,9 +8,11 @@ import redis.asyncio
 from redis.backoff import NoBackoff
 from redis.retry import Retry
 
+from golden_chats import restore_chats
 from google_interactions import Client, ConflictError, StoreError
 from google_interactions_redis import RedisStore
 from services import free_port, redis_server
+from storages import eventually, with_file, write
 
 
 @pytest.fixture
@@ -126,3 +128,90 @@ def test_a_saved_turn_outlives_the_server(tmp_path):
         store.load("a")
     with redis_server(*options, port=port):
         assert store.load("a") == (1, [b"1"])
+
+
+def seconds_left(server, file):
+    return server.ttl(f"google_interactions:chats:attachment:{file.digest}")
+
+
+def test_an_attachment_lasts_as_long_as_its_longest_lived_user(server):
+    entry, file = with_file(b"file")
+    write(RedisStore(server, ttl=1000), "a", 0, entry)
+    assert 900 < seconds_left(server, file) <= 1010
+    write(RedisStore(server, ttl=5000), "a", 1, b"a later turn")
+    write(RedisStore(server, ttl=1000), "b", 0, entry)
+    assert 4900 < seconds_left(server, file) <= 5010
+    write(RedisStore(server), "b", 1, b"a later turn")
+    assert seconds_left(server, file) == -1
+    RedisStore(server).delete("b")
+    assert 4900 < seconds_left(server, file) <= 5010
+    write(RedisStore(server, ttl=1000), "a", 2, b"a later turn")
+    assert 900 < seconds_left(server, file) <= 1010
+
+
+def test_an_attachment_expires_with_no_later_write(server):
+    store = RedisStore(server, ttl=0.05)
+    for number in range(250):  # More than one script clears from the index.
+        write(RedisStore(server, ttl=3600), f"secret {number}", 0, b"1")
+        server.zadd("google_interactions:chats:expiries", {f"secret {number}": 1})
+    write(store, "secret", 0, with_file(b"secret")[0])
+    eventually(lambda: not server.keys("*:attachment:*") + server.keys("*:use*"))
+    assert store.page("", None, 10, None) == []
+    assert {key.split(b":")[2] for key in server.scan_iter()} == {b"layout", b"head", b"turns"}
+
+
+class Recording(redis.Redis):
+    """Notes each command with the size of its arguments and of its answer."""
+
+    def execute_command(self, *words, **options):
+        answer = super().execute_command(*words, **options)
+        self.log.append((words[0], len(repr(words)) + len(repr(answer))))
+        self.after(words[0])
+        return answer
+
+    def after(self, command):
+        pass
+
+    def large(self):
+        return [command for command, size in self.log if size > 15_000]
+
+
+@pytest.fixture
+def recording(empty_redis):
+    with Recording.from_url(empty_redis) as client:
+        client.log = []
+        yield client
+
+
+def test_an_attachment_is_sent_once_and_passes_through_no_script(recording):
+    store, (entry, file) = RedisStore(recording), with_file(b"file")
+    for id in "aab":
+        write(store, id, 0, entry, entry)
+    assert store.attachment(file.digest) == file.data
+    assert recording.large() == ["SET", "GET"]
+
+
+def test_the_upload_of_a_write_that_loses_is_removed(server, recording):
+    recording.after = lambda command: command == "SET" and RedisStore(server).delete("a")
+    with pytest.raises(ConflictError):
+        write(RedisStore(recording), "a", 0, with_file(b"file")[0])
+    assert server.keys("*:upload:*") + server.keys("*:attachment:*") == []
+
+
+def test_the_attachments_in_old_entries_pass_through_no_script(recording, empty_redis):
+    restore_chats(empty_redis, 1)
+    store = RedisStore(recording)
+    write(store, "é/completed", 2, b"new")
+    old, _, new = store.read("é/completed").entries
+    assert (len(old) > 15_000, new, recording.large()) == (True, b"new", ["LRANGE"])
+
+
+def test_a_read_of_old_entries_starts_again_if_they_are_cut(server, recording, empty_redis):
+    def cut(command):
+        recording.after = lambda command: None
+        write(RedisStore(server), "é/completed", 1, b"new", b"newer")
+
+    restore_chats(empty_redis, 1)
+    recording.after = cut
+    revision, length, entries = RedisStore(recording).read("é/completed", 1)
+    assert (revision, length, entries) == (3, 3, [b"new", b"newer"])

@@ -12,7 +12,7 @@ import sqlalchemy as sa
 
 from google_interactions import Client, StoreError
 from google_interactions_sqlalchemy import SQLAlchemyStore
-from storages import TABLES, run_sql
+from storages import TABLES, run_sql, with_file, write
 
 
 def sessions(url, name, what="pid"):
@@ -140,3 +140,20 @@ def test_dropped_tables_are_reported_and_then_made_again(empty_postgres):
     with pytest.raises(StoreError, match="does not exist"):
         store.load("a")
     assert store.load("a") == (0, [])
+
+
+def test_an_attachment_is_sent_once(empty_postgres):
+    engine, sent = sa.create_engine(empty_postgres), []
+    sa.event.listen(engine, "before_cursor_execute", lambda *call: sent.append(repr(call[3])))
+    for id in "aab":
+        write(SQLAlchemyStore(engine), id, 0, with_file(b"content")[0])
+    assert sum("content" in parameters for parameters in sent) == 1
+    engine.dispose()
+
+
+def test_operations_share_one_watchdog_thread(empty_postgres, monkeypatch):
+    store, started, start = SQLAlchemyStore(empty_postgres), [], threading.Thread.start
+    monkeypatch.setattr(threading.Thread, "start", lambda self: started.append(start(self)))
+    for _ in range(50):
+        store.read("a")
+    assert len(started) < 25  # It ends whenever it wakes to find nothing under way.

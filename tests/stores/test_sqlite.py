@@ -7,13 +7,15 @@ import sqlite3
 import subprocess
 import sys
 import threading
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
 import pytest
 
 from google_interactions import Client, StoreError
+from google_interactions.store_kit import Entry, IndexKey
 from google_interactions_sqlite import SQLiteStore
-from storages import in_processes, run_sql
+from storages import eventually, in_processes, run_sql, with_file, write
 
 
 @pytest.fixture(autouse=True)
@@ -33,6 +35,11 @@ def store(client, scheme):
 
 def turns(store, id="a"):
     return list(store.load(id).turns)
+
+
+def on_disk():
+    """Another process reads the files, since closing one here would drop SQLite's locks."""
+    return subprocess.check_output(["cat", *os.listdir()])
 
 
 def open_files():
@@ -66,10 +73,7 @@ def test_the_apps_own_database_keeps_its_tables_and_settings(store):
 
 
 @pytest.mark.parametrize("remove", ["delete", "undo"])
-def test_removed_text_is_in_no_file(store, tmp_path, remove):
-    def on_disk():
-        return subprocess.check_output(["cat", *tmp_path.iterdir()])
-
+def test_removed_text_is_in_no_file(store, remove):
     store.save("kept", 0, 0, [b"public"])
     store.save("secret id", 0, 0, [b"secret words " * 2000, b"secret"])
     assert b"secret" in on_disk()
@@ -208,3 +212,72 @@ def test_forking_while_another_thread_writes():
         writer.join()
     assert store.ids() == sorted(["busy", *"abcdefgh"])
     assert turns(store, "busy") == saved
+
+
+@pytest.mark.parametrize("removed", ["entries", "attachment"])
+def test_what_a_write_cuts_off_is_in_no_file(store, removed):
+    secrets = [b"secret", b"secret"] if removed == "entries" else [with_file(b"secret")[0]]
+    write(store, "a", 0, b"public", *secrets)
+    assert b"secret" in on_disk()
+    write(store, "a", 1, b"head")
+    assert b"secret" not in on_disk()
+
+
+def test_replacing_the_last_entries_pays_for_no_checkpoint():
+    store, entry = SQLiteStore("chats.db"), with_file(b"file", 1_000_000)[0]
+    write(store, "a", 0, entry, b"head")
+    before = os.path.getsize("chats.db"), os.path.getsize("chats.db-wal")
+    write(store, "a", 0, entry, b"another head")
+    write(store, "b", 0, entry)
+    assert os.path.getsize("chats.db") == before[0]
+    assert 0 < os.path.getsize("chats.db-wal") - before[1] < 200_000  # No copy of the file either.
+
+
+def test_an_open_read_stalls_no_chat_and_only_delays_the_erasure():
+    store = SQLiteStore("chats.db", timeout=86_400)  # To wait for the reader would be to hang.
+    write(store, "secret id", 0, b"secret words")
+    code = "import sqlite3; db = sqlite3.connect('chats.db'); db.execute('BEGIN')"
+    code += "; db.execute('SELECT * FROM sqlite_master').fetchall(); print(flush=True)"
+    code += "; input(); db.rollback(); input()"
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "bufsize": 0}
+    with subprocess.Popen([sys.executable, "-c", code], **pipes) as reader:
+        reader.stdout.readline()
+        store.delete("secret id")
+        write(store, "other", 0, b"1")
+        assert (store.ids(), b"secret" in on_disk()) == (["other"], True)
+        reader.stdin.write(b"\n")
+        eventually(lambda: b"secret" not in on_disk())
+        reader.stdin.write(b"\n")
+
+
+class During(list):
+    """Entries that call a function while the store is in the middle of writing them."""
+
+    def __init__(self, function):
+        super().__init__([Entry(b"2", {})])
+        self.function = function
+
+    def __iter__(self):
+        self.function()
+        return super().__iter__()
+
+
+def test_a_reader_does_not_wait_for_a_writer():
+    store, seen = SQLiteStore("chats.db", timeout=86_400), set()
+    write(store, "a", 0, b"1")
+    with ThreadPoolExecutor(1) as other:
+        entries = During(lambda: seen.update(other.submit(turns, store).result(60)))
+        store.write("a", 1, 0, entries, IndexKey(0, ""))
+    assert (seen, turns(store)) == ({b"1"}, [b"2"])
+
+
+def test_a_finalizer_does_not_wait_for_its_own_thread():
+    store = SQLiteStore("chats.db", timeout=86_400)
+
+    def finalizer():
+        assert turns(store) == []
+        with pytest.raises(StoreError, match="in the middle"):
+            store.delete("b")
+
+    store.write("a", 0, 0, During(finalizer), IndexKey(0, ""))
+    assert turns(store) == [b"2"]

@@ -1,4 +1,6 @@
 import asyncio
+import re
+import unittest
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -6,12 +8,14 @@ from django.core.management import call_command
 from django.db import connections, transaction
 from django.db.backends.signals import connection_created
 from django.http import HttpResponse
-from django.test import Client, override_settings
+from django.test import Client, TestCase, override_settings
 from django.test.utils import CaptureQueriesContext
 
+from golden_chats import GOLDEN, VERSIONS, check_index
 from google_interactions import ConflictError, StoreError
 from google_interactions_testing.indexed_store_contract import IndexedStoreContract
 from services import free_port
+from storages import with_file, write
 
 on_both = pytest.mark.parametrize("database", ["default", "postgres"], indirect=True)
 
@@ -165,3 +169,89 @@ def test_every_failure_is_a_store_error(client, django_project, monkeypatch, ali
 def test_the_app_must_be_installed(client, django_project):
     with override_settings(INSTALLED_APPS=[]), pytest.raises(StoreError, match="INSTALLED_APPS"):
         client.store("django:")
+
+
+def restore_chats(database, version):
+    """Replace the app's tables with those of a golden file."""
+    db = connections[database]
+    dump = (GOLDEN / f"chats-django-{db.vendor}-{version}.sql").read_text(encoding="utf-8")
+    call_command("migrate", "google_interactions", "zero", database=database, verbosity=0)
+    with transaction.atomic(database):
+        for statement in re.split(";\n", dump):
+            if "google_interactions_" in statement:
+                execute(database, statement)
+    applied = ["google_interactions", f"{version:04}"]
+    call_command("migrate", *applied, fake=True, database=database, verbosity=0)
+
+
+@on_both
+@pytest.mark.parametrize("version", VERSIONS)
+def test_stored_chats_are_listed(store, database, version):
+    restore_chats(database, version)
+    call_command("migrate", database=database, verbosity=0)
+    check_index(store)
+
+
+@on_both
+def test_each_release_refuses_the_tables_of_the_other(store, database):
+    restore_chats(database, 1)
+    for use in (store.read, store.delete, lambda id: store.save(id, 0, 0, [b"1"])):
+        with pytest.raises(StoreError, match="manage.py migrate"):
+            use("started")
+    call_command("migrate", database=database, verbosity=0)
+    with pytest.raises(Exception, match="turn_count"):
+        execute(database, "UPDATE google_interactions_conversation SET turn_count = 0")
+
+
+@pytest.mark.parametrize("database", ["repeatable_read"], indirect=True)
+def test_a_transaction_cannot_remove_an_attachment_whose_new_user_it_cannot_see(store, database):
+    entry, file = with_file(b"file")
+    write(store, "a", 0, entry)
+    with transaction.atomic(database), ThreadPoolExecutor(1) as pool:
+        store.read("a")
+        pool.submit(write, store, "b", 0, entry).result()
+        with pytest.raises(ConflictError):
+            store.delete("a")
+    assert store.attachment(file.digest) == file.data
+
+
+@on_both
+def test_commits_are_required_outside_any_transaction(store, database, monkeypatch):
+    def refuses():
+        return pytest.raises(StoreError, match="non_atomic_requests")
+
+    store.require_commits()
+    assert connections[database].connection is None
+    with transaction.atomic("unmigrated"):
+        store.require_commits()
+    with transaction.atomic(database), refuses():
+        store.require_commits()
+    transaction.set_autocommit(False, database)
+    with refuses():
+        store.require_commits()
+    transaction.set_autocommit(True, database)
+    store.require_commits()
+    connections[database].close()
+    with monkeypatch.context() as patch, refuses():
+        patch.setitem(connections[database].settings_dict, "AUTOCOMMIT", False)
+        store.require_commits()
+
+
+def test_the_blocks_of_a_test_case_are_not_transactions(store, database, route, monkeypatch):
+    def view(request):
+        store.require_commits()
+        return HttpResponse()
+
+    class Case(TestCase):
+        def test(self):
+            store.require_commits()
+            self.client.get("/")
+            monkeypatch.setitem(connections.settings[database], "ATOMIC_REQUESTS", True)
+            with self.assertRaisesMessage(StoreError, "non_atomic_requests"):
+                self.client.get("/")
+            transaction.non_atomic_requests(view)
+            self.client.get("/")
+
+    route(view)
+    result = unittest.TestSuite([Case("test")]).run(unittest.TestResult())
+    assert (result.testsRun, result.errors, result.failures) == (1, [], [])
