@@ -5,9 +5,11 @@ from typing import Any
 
 from marshmallow import ValidationError
 
+from .cache import Lookups
 from .containers import Array, Object, Row
 from .definitions import PREFIX, Definitions
 from .fields import ANYTHING, SCALARS, Choice, Json, Named, Strict, Wrapper, are_scalars
+from .notes import is_lazy_text
 from .unions import one_of
 
 
@@ -16,6 +18,7 @@ class Document(Wrapper):
 
     def __init__(self, document: Mapping[str, Any], load: Callable[[Any], object]) -> None:
         self._document, self._load = document, load
+        self.has_only_text_choices = True
         definitions = document.get("$defs", {})
         self._named = {PREFIX + name: Named(name) for name in definitions}
         for name, schema in definitions.items():
@@ -23,13 +26,17 @@ class Document(Wrapper):
         super().__init__(self._outline(document))
 
     def describe(self, definitions: Definitions) -> Json:
-        return definitions.adopt(self._document)
+        return definitions.adopt(_translated(self._document, definitions.lookups))
 
     def deserialize(self, value: Any, attr: Any = None, data: Any = None, **kwargs: Any) -> Any:
         try:
             return self._load(value)
         except ValueError as error:
             raise ValidationError(f"{error!s:.500}" or "not a valid value") from None
+
+    def _choice(self, choices: list[object]) -> Strict:
+        self.has_only_text_choices &= all(isinstance(choice, str) for choice in choices)
+        return Choice(choices)
 
     def _outline(self, schema: Any) -> Strict:
         match schema:
@@ -38,9 +45,9 @@ class Document(Wrapper):
             case {"anyOf": options} | {"oneOf": options}:
                 return one_of([self._outline(option) for option in options])
             case {"const": choice} if are_scalars([choice]):
-                return Choice([choice])
+                return self._choice([choice])
             case {"enum": choices} if are_scalars(choices):
-                return Choice(choices)
+                return self._choice(choices)
             case {"prefixItems": items, "minItems": least} if (
                 least == len(items) == schema.get("maxItems")
             ):
@@ -56,3 +63,12 @@ class Document(Wrapper):
             case {"type": str(kind)}:
                 return SCALARS.get(kind, ANYTHING)
         return ANYTHING
+
+
+def _translated(node: Any, lookups: Lookups) -> Any:
+    """pydantic leaves a lazy translation in its JSON Schema as it is."""
+    if is_lazy_text(node):
+        return lookups.text(node)
+    if isinstance(node, Mapping):
+        return {key: _translated(item, lookups) for key, item in node.items()}
+    return [_translated(item, lookups) for item in node] if isinstance(node, list) else node

@@ -14,9 +14,13 @@ def description_in(annotation: object) -> object:
     return next(filter(None, map(_text_of, reversed(markers))), None)
 
 
+def is_lazy_text(value: object) -> bool:
+    """The lazy translations of Django and Flask-Babel are text, though not `str`."""
+    return type(value).__name__ in ("__proxy__", "LazyString")
+
+
 def _text_of(marker: object) -> object:
-    # The lazy translations of Django and Flask-Babel are text, though not `str`.
-    if isinstance(marker, str) or type(marker).__name__ in ("__proxy__", "LazyString"):
+    if isinstance(marker, str) or is_lazy_text(marker):
         return marker
     return getattr(marker, "documentation", None)  # That of `typing_extensions.Doc`.
 

@@ -29,7 +29,8 @@ class _Model(Document):
     """pydantic's strict mode loads a value in one pass, and does not read "1" as 1.
 
     That mode also refuses 2.0 for an integer, and every date that follows a `before` or `wrap`
-    validator. For those cases, the outline checks the JSON types and the default mode loads.
+    validator, and it accepts `true` for `Literal[1]`. For those cases, the outline checks the JSON
+    types and the default mode loads.
     """
 
     def __init__(
@@ -38,7 +39,8 @@ class _Model(Document):
         super().__init__(document, validate)
         self._validate_json = validate
         steps = repr(core_schema)
-        self._can_be_strict = "'function-before'" not in steps and "'function-wrap'" not in steps
+        has_early_validator = "'function-before'" in steps or "'function-wrap'" in steps
+        self._can_be_strict = self.has_only_text_choices and not has_early_validator
 
     def deserialize(self, value: Any, attr: Any = None, data: Any = None, **kwargs: Any) -> Any:
         text = json.dumps(value)

@@ -127,6 +127,11 @@ def test_a_pydantic_validator_runs_once():
     assert seen == [1, 2, 0]
 
 
+def test_true_is_not_a_pydantic_choice_of_one():
+    with pytest.raises(ValueError, match="expected one of"):
+        schema_for(pydantic.create_model("M", a=Literal[1, 2])).load({"a": True})
+
+
 def test_a_lazy_translation_follows_the_active_language():
     active = ["en"]
     text = lazy(lambda: f"In {active[0]}.", str)()
@@ -140,10 +145,11 @@ def test_a_lazy_translation_follows_the_active_language():
         pass
 
     theirs = Schema.from_dict({"first": fields.Integer(metadata={"description": text})})
+    model = pydantic.create_model("M", first=(int, pydantic.Field(description=text)))
     for active[0] in "en", "de", "en":
-        for source in Order, tool, theirs, list[theirs]:
+        for source in Order, tool, theirs, list[theirs], model, list[model]:
             assert schema_for(source) is schema_for(source)
-            schema = schema_for(source).json_schema
+            schema = json.loads(schema_for(source).encoded.data)
             members = schema.get("items", schema)["properties"].values()
             assert {each["description"] for each in members} == {f"In {active[0]}."}
 
