@@ -46,6 +46,8 @@ class Witness:
 
     @hookimpl(trylast=True)
     def exchange_starting(self, wire: WireRequest) -> None:
+        if wire.url.endswith(":batchEmbedContents"):  # That API has no `store`.
+            return
         body = json.loads(wire.body)
         if body.get("store") is not False:
             self.violation = "A request lacks store: false"

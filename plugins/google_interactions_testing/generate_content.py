@@ -6,6 +6,8 @@ from collections.abc import Iterator
 from typing import Any
 from urllib.parse import unquote
 
+from google_interactions import Media
+
 from . import generate_content_rules
 from .interactions import estimate_tokens, new_id, search_suggestions
 from .script import Fail, Received, Say
@@ -93,6 +95,7 @@ class GenerateContent:
             parts.append({"toolCall": call, "thoughtSignature": sign()})
             parts.append({"toolResponse": found, "thoughtSignature": sign()})
         parts += map(dict, say.steps)
+        parts += map(_media_part, say.media)
         parts += [{"text": text} for text in texts if text]
         for index, each in enumerate(say.calls):
             # An empty id scripts a model that gives none.
@@ -101,6 +104,16 @@ class GenerateContent:
             call = {**named, "name": each.name, "args": dict(each.arguments)}
             parts.append({"functionCall": call, **signed})
         return parts
+
+
+def _media_part(media: Media) -> dict[str, Any]:
+    mime_type = media.mime_type
+    if media.is_pcm:
+        mime_type = f"audio/L16;codec=pcm;rate={media.sample_rate or 24_000}"
+        mime_type += f";channels={media.channels}" if (media.channels or 1) > 1 else ""
+    if media.uri:
+        return {"fileData": {"mimeType": mime_type, "fileUri": media.uri}}
+    return {"inlineData": {"mimeType": mime_type, "data": json.loads(media.encoded.data)}}
 
 
 def _frame(event: dict[str, Any]) -> bytes:

@@ -7,6 +7,8 @@ from collections.abc import Iterator
 from http import HTTPStatus
 from typing import Any
 
+from google_interactions import Media
+
 from . import interactions_rules
 from .script import Fail, Received, Say, sse
 from .signatures import is_genuine, sign
@@ -104,6 +106,8 @@ def _steps(say: Say) -> Iterator[dict[str, Any]]:
         yield {"type": "google_search_call", "id": id, "arguments": queries, "signature": sign()}
         yield {"type": "google_search_result", "call_id": id, "result": found, "signature": sign()}
     yield from map(dict, say.steps)
+    if say.media:
+        yield {"type": "model_output", "content": list(map(_media_block, say.media))}
     if text := say.whole_text:
         block: dict[str, Any] = {"type": "text", "text": text}
         for cite in say.citations:
@@ -116,6 +120,11 @@ def _steps(say: Say) -> Iterator[dict[str, Any]]:
     for call in say.calls:
         named = {"id": call.id or new_id(), "name": call.name}
         yield {"type": "function_call", **named, "arguments": dict(call.arguments)}
+
+
+def _media_block(media: Media) -> dict[str, Any]:
+    source = {"uri": media.uri} if media.uri else {"data": json.loads(media.encoded.data)}
+    return {"type": media.kind, "mime_type": media.mime_type, **source, **media.options}
 
 
 def _usage(say: Say, request: Received) -> dict[str, int]:

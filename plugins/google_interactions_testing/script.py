@@ -7,6 +7,8 @@ from functools import cached_property
 from typing import Any, TypeAlias
 from urllib.parse import parse_qsl, urlsplit
 
+from google_interactions import Media
+
 
 @dataclass(frozen=True)
 class Call:
@@ -58,6 +60,8 @@ class Say:
     citations: Sequence[Cite] = ()
     searches: Sequence[str] = ()
     """Queries that Google Search ran."""
+    media: Sequence[Media] = ()
+    """Generated files, put before the text. A stream sends each as a piece of its own."""
     steps: Sequence[Mapping[str, Any]] = ()
     """Native steps, put before the text."""
     status: str | None = None

@@ -125,6 +125,17 @@ def test_raw_speech_is_saved_as_wav(gemini, client, stream, tmp_path, dialect, s
     assert speech.suffix == ".wav"
 
 
+@pytest.mark.parametrize("dialect", ["google_interactions", "google_genai"])
+def test_the_emulator_can_be_told_to_make_media(gemini, client, stream, dialect):
+    image = Media.from_bytes(SAMPLES, "image/png")
+    sound = Media.from_bytes(SAMPLES, "audio/l16", sample_rate=8000, channels=2)
+    gemini.script(Say("Here.", media=[image, sound]), "Again.")
+    model = client.model("m", dialect=dialect)
+    reply = model.generate("Hi", stream=stream)
+    assert [each.playable() for each in reply.media] == [image, sound.playable()]
+    assert model.generate("More", continuation=reply.continuation).text == "Again."
+
+
 def test_other_media_is_saved_as_it_is(tmp_path):
     image = Media.from_bytes(SAMPLES, "image/jpeg")
     assert (image.suffix, image.save(str(tmp_path / "a.jpg")).read_bytes()) == (".jpg", SAMPLES)

@@ -1,18 +1,20 @@
 """The scenarios against scripted replies. That shows that they run and can fail, and no more."""
 
+import json
 import os
 import re
 import signal
+import struct
 import subprocess
 import sys
 
 import pytest
 
-from google_interactions import AuditError, WireRequest
+from google_interactions import AuditError, Media, WireRequest
 from google_interactions_matrix import main
 from google_interactions_matrix.scenarios import SCENARIOS
 from google_interactions_matrix.trial import Witness
-from google_interactions_testing import Call, Cite, Fail, HangUp, Say
+from google_interactions_testing import Call, Cite, Fail, HangUp, Raw, Say
 
 OSLO, LIMA = (Call("temperature", {"city": city}) for city in ("Oslo", "Lima"))
 BOX = Call("open_box")
@@ -76,6 +78,27 @@ def mcp_server(request, monkeypatch):
         monkeypatch.setenv("MATRIX_MCP_URL", f"{request.getfixturevalue('gemini').url}/mcp")
 
 
+def took(tokens):
+    return Say(
+        "Red.",
+        usage={"total_input_tokens": tokens, "total_output_tokens": 1, "total_tokens": tokens + 1},
+    )
+
+
+def jpeg(width, height):
+    data = b"\xff\xd8\xff\xe0\0\4..\xff\xc0\0\x11\x08" + struct.pack(">HH", height, width)
+    return Say(media=[Media.from_bytes(data, "image/jpeg")])
+
+
+def speech(seconds):
+    samples = bytes(int(seconds * 16_000))
+    return Say(media=[Media.from_bytes(samples, "audio/l16", sample_rate=8000)])
+
+
+def same_vectors(count):
+    return Raw(json.dumps({"embeddings": [{"values": [1] * 768}] * count}).encode())
+
+
 # For each scenario, or each family of them: the right replies, then wrong ones.
 SCRIPTS = {
     "reply": (["Oslo"], ["Bergen"], [Say("Oslo", status="incomplete")]),
@@ -116,6 +139,20 @@ SCRIPTS = {
     ),
     "inline_image": (["Red"], ["Blue"], ["It is redacted."]),
     "image_by_uri": (["Scones"], ["I see no image."]),
+    "image_resolution": ([took(70), took(1120)], [took(1120), took(1120)]),
+    "video_clip": (
+        [took(400), took(1200), took(900)],
+        [took(400), took(400), took(900)],
+        [took(400), took(1200), took(400)],
+    ),
+    "generated_image": ([jpeg(1376, 768)], [jpeg(1024, 1024)], [DRAWN], ["I cannot draw."]),
+    **dict.fromkeys(
+        ("generated_speech", "streamed_speech", "spoken_dialogue"),
+        ([speech(1)], [speech(0.1)], ["Good morning."]),
+    ),
+    # The emulator lists and embeds by itself, unless a fault is next in the script.
+    "model_list": ([], [Raw(b"{}")], [Raw(b'{"models": [{"name": "gemini-3.6-flash"}]}')]),
+    "embeddings": ([], [Fail(400)], [same_vectors(100), same_vectors(1), same_vectors(1)]),
     "search_and_replay": (
         [searched(), "Norway"],
         [searched(), Fail(400)],
@@ -193,7 +230,7 @@ def test_every_scenario_passes_on_right_replies_on_both_versions(gemini, capsys)
     output = capsys.readouterr().out
     assert verdicts(output) == [(name, v, "pass") for name in SCENARIOS for v in ("v1beta", "v1")]
     assert (status, len(SCENARIOS) >= 30) == (0, True)
-    paths = [request.path for request in gemini.requests]
+    paths = [request.path for request in gemini.requests if "/models" not in request.path]
     assert paths.count("/v1/interactions") == paths.count("/v1beta/interactions") == len(paths) / 2
     assert f"{len(paths)} requests, each checked" in output
 

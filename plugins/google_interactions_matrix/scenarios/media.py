@@ -1,14 +1,16 @@
-"""Images, inline and by address."""
+"""Images and video as input."""
 
+import dataclasses
 import struct
 import zlib
 
 from google_interactions import Media
 
-from ..trial import Trial, expect_answer, once
+from ..trial import Trial, expect, expect_answer, expect_usage, once
 
 # A sample that Google hosts. The service fetches it; we do not.
 _SCONES = "https://storage.googleapis.com/generativeai-downloads/images/scones.jpg"
+_VIDEO = "https://www.youtube.com/watch?v=9hE5-98ZeCg"  # The sample in Google's video guide.
 
 
 def _red_png(side: int) -> bytes:
@@ -35,4 +37,23 @@ def image_by_uri(trial: Trial) -> None:
     expect_answer(trial.model.generate((Media.from_uri(_SCONES), prompt)), "scone")
 
 
-SCENARIOS = once(inline_image, image_by_uri)
+def image_resolution(trial: Trial) -> None:
+    def tokens(resolution: str) -> int:
+        image = dataclasses.replace(RED_SQUARE, resolution=resolution)
+        return expect_usage(trial.model.generate((image, "What colour is this?"))).input_tokens
+
+    low, high = tokens("low"), tokens("high")
+    expect(low < high, f"Low resolution took {low} tokens, and high took {high}")
+
+
+def video_clip(trial: Trial) -> None:
+    def tokens(seconds: int, fps: int) -> int:
+        clip = Media.from_uri(_VIDEO, start_offset=10, end_offset=10 + seconds, fps=fps)
+        return expect_usage(trial.model.generate((clip, "What is shown? One line."))).input_tokens
+
+    short, longer, denser = tokens(4, 1), tokens(12, 1), tokens(4, 3)
+    expect(short < longer, "The offsets were ignored")
+    expect(short < denser, "The frame rate was ignored")
+
+
+SCENARIOS = once(inline_image, image_by_uri, image_resolution, video_clip)
