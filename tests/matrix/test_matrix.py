@@ -184,11 +184,7 @@ SCRIPTS = {
     "refused": (["OK", Fail(400)], ["OK", "OK"], [Fail(400)], ["OK", Fail(404)]),
     "refused/empty_text": (["OK"], [Fail(400)]),
     "const_is_ignored": ([CARD, CASH], [CASH, CASH]),
-    "missing_file": (
-        [Fail(403, "You cannot access the File never-uploaded or it may not exist.")],
-        [Fail(403, "Forbidden")],
-        ["A summary."],
-    ),
+    "missing_file": ([],),  # The emulator refuses the link by itself.
     "context_overflow": (
         [Fail(400, "The input exceeds the maximum number of tokens allowed.")],
         [Fail(400, "Too long.")],
@@ -261,7 +257,7 @@ def test_what_the_model_may_leave_out_is_inconclusive_rather_than_a_pass(
     assert "0 passed, 0 failed, 4 inconclusive" in capsys.readouterr().out
 
 
-@pytest.mark.parametrize("name", ["replay_rule/empty_result", "bad_signature"])
+@pytest.mark.parametrize("name", ["replay_rule/empty_result", "bad_signature", "missing_file"])
 def test_a_rule_that_the_service_does_not_have_fails(gemini, capsys, name):
     gemini.strict = False
     gemini.script(OSLO, "OK", "OK")
