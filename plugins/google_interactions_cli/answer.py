@@ -7,7 +7,15 @@ from typing import Any
 
 import click
 
-from google_interactions import InteractionsError, Reply, Stream, TextDelta, ThoughtDelta, Usage
+from google_interactions import (
+    InteractionsError,
+    Reply,
+    Stream,
+    TextDelta,
+    ThoughtDelta,
+    ToolCall,
+    Usage,
+)
 
 from .answer_output import answer_output
 from .terminal import TRUNCATED, note, one_line
@@ -38,6 +46,9 @@ def show_answer(
                     note(event.text, end="" if event.text.endswith("\n") else "\n")
                 elif isinstance(event, TextDelta) and event.text and live:
                     output.write(event.text)
+                elif isinstance(event, ToolCall):  # The next round's text starts on a new line.
+                    output.close()
+                    output = answer_output(markdown=live and not raw)
             reply = stream.reply()
         if not live:
             output.write((reply.output_json or "") if structured else reply.footnoted())

@@ -13,10 +13,12 @@ from google_interactions import InteractionsError, Media, OutputError, Reply
 from google_interactions_cost import price
 
 from .answer import describe_tokens, require_whole, save_media, show_answer
+from .approval import Approver
 from .attachments import attachment
 from .model_choice import ModelChoice
 from .options import model_options, raw_option
 from .terminal import note, write
+from .tool_options import tool_options
 
 _MAX_INPUT_BYTES = 100_000_000  # The service takes no larger request.
 
@@ -43,8 +45,10 @@ _MAX_INPUT_BYTES = 100_000_000  # The service takes no larger request.
 @click.option("--usage", is_flag=True, help="Report the tokens and the price.")
 @raw_option
 @model_options
+@tool_options
 def ask(
     choice: ModelChoice,
+    approver: Approver | None,
     prompt: tuple[str, ...],
     attach: tuple[str, ...],
     target: Path | None,
@@ -59,18 +63,21 @@ def ask(
         raise click.UsageError("--footnotes cannot go with --json or a schema")
     if target and not (target.parent.is_dir() and os.access(target.parent, os.W_OK)):
         raise click.UsageError(f"--output: {target.parent} is not a folder that can be written to")
-    model, files = choice.model(), [attachment(each) for each in attach]
+    model = choice.model([approver] if approver else [])
+    files = [attachment(each) for each in attach]
     text = "\n\n".join(part for part in (_piped_text(), " ".join(prompt)) if part.strip())
     if not text and not files:
         raise click.UsageError("Give a prompt, as an argument or on standard input")
     parts: list[Media | str] = [*files, text] if text else [*files]
     try:
+        stream = model.run_stream(parts, approve=approver) if approver else model.stream(parts)
         if as_json:
-            reply = model.generate(parts, stream=True)
+            with stream:
+                reply = stream.reply()
             write(json.dumps(_as_data(reply, target)) + "\n")
         else:
             reply = show_answer(
-                model.stream(parts),
+                stream,
                 structured=structured,
                 raw=raw,
                 footnotes=footnotes,

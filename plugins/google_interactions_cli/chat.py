@@ -15,11 +15,13 @@ from google_interactions import Chat, Client, InteractionsError, Media, Store
 from google_interactions_sqlite import SQLiteStore
 
 from .answer import describe_tokens, require_whole, show_answer
+from .approval import Approver
 from .attachments import attachment
 from .flag_names import describe_error
 from .model_choice import NO_KEY, ModelChoice
 from .options import model_options, raw_option
 from .terminal import note, one_line, write
+from .tool_options import tool_options
 
 _FENCE = '"""'
 _HELP = f"""\
@@ -44,8 +46,10 @@ _HELP = f"""\
 @click.option("--list", "list_ids", is_flag=True, help="List the stored conversations, and leave.")
 @raw_option
 @model_options
+@tool_options
 def chat(
     choice: ModelChoice,
+    approver: Approver | None,
     id: str | None,
     storage: str | None,
     window: int | None,
@@ -59,10 +63,10 @@ def chat(
         return
     if id is None:
         id = f"{time.strftime('%Y%m%d-%H%M')}-{os.urandom(3).hex()}"
-    conversation = choice.model().chat(store, id, window=window)
+    conversation = choice.model([approver] if approver else []).chat(store, id, window=window)
     turns = len(store.load(id).turns)  # A bad store fails before anything is typed.
     note(f"Chat --id {one_line(id)}, with {turns} earlier turns. /help lists the commands.")
-    session = _Session(conversation, structured=choice.schema is not None, raw=raw)
+    session = _Session(conversation, approver, structured=choice.schema is not None, raw=raw)
     for message in _messages():
         if message.strip() in ("/exit", "/quit"):
             return
@@ -78,8 +82,11 @@ def chat(
 
 
 class _Session:
-    def __init__(self, conversation: Chat[Any], structured: bool, raw: bool) -> None:
+    def __init__(
+        self, conversation: Chat[Any], approver: Approver | None, structured: bool, raw: bool
+    ) -> None:
         self._chat, self._structured, self._raw = conversation, structured, raw
+        self._approver = approver
         self._files: list[Media] = []
 
     def handle(self, message: str) -> None:
@@ -100,7 +107,7 @@ class _Session:
             case _:
                 parts: list[Media | str] = [*self._files, message]
                 self._files = []  # A file that the service refuses must not fail every turn.
-                stream = self._chat.stream(parts)
+                stream = self._chat.stream(parts, approve=self._approver)
                 require_whole(show_answer(stream, structured=self._structured, raw=self._raw))
 
 
