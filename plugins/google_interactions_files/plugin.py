@@ -96,7 +96,8 @@ class _Call:
             if has_output or self._blames_callers_file(error, links):
                 raise
         # An upload has expired, was deleted, or belongs to the key that was in use before.
-        return (yield from self._send(self._with(self._links())))
+        reply: Reply[Any] = yield from self._send(self._with(self._links()))
+        return reply
 
     def _links(self) -> list[Link]:
         if not all(self._known.get(file.digest) for file in self._files):

@@ -153,6 +153,9 @@ SCRIPTS = {
     # The emulator lists and embeds by itself, unless a fault is next in the script.
     "model_list": ([], [Raw(b"{}")], [Raw(b'{"models": [{"name": "gemini-3.6-flash"}]}')]),
     "embeddings": ([], [Fail(400)], [same_vectors(100), same_vectors(1), same_vectors(1)]),
+    "file_lifecycle": (["Red"], ["Blue"], [Fail(400)]),
+    "file_uploaded_again": (["OK", "Red"], ["OK", "I see no image."]),
+    "file_in_tool_result": ([Call("take_photo"), "Red"], [Call("take_photo"), Fail(400)]),
     "search_and_replay": (
         [searched(), "Norway"],
         [searched(), Fail(400)],
@@ -226,7 +229,8 @@ def test_every_scenario_passes_on_right_replies_on_both_versions(gemini, capsys)
     output = capsys.readouterr().out
     assert verdicts(output) == [(name, v, "pass") for name in SCENARIOS for v in ("v1beta", "v1")]
     assert (status, len(SCENARIOS) >= 30) == (0, True)
-    paths = [request.path for request in gemini.requests if "/models" not in request.path]
+    assert not gemini.files
+    paths = [each.path for each in gemini.requests if not re.search("/models|/files", each.path)]
     assert paths.count("/v1/interactions") == paths.count("/v1beta/interactions") == len(paths) / 2
     assert f"{len(paths)} requests, each checked" in output
 

@@ -2,6 +2,7 @@
 
 from . import (
     conversations,
+    files,
     functions,
     guards,
     hosted,
@@ -24,6 +25,7 @@ SCENARIOS = {
         media,
         media_output,
         other_apis,
+        files,
         hosted,
         guards,
         replay_rules,
