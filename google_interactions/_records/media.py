@@ -76,6 +76,8 @@ class Media:
     def __post_init__(self) -> None:
         if (self.data is None) == (self.uri is None):
             raise RequestError("Media needs either data or a URI")
+        if not isinstance(self.mime_type, str | None):
+            raise RequestError(f"mime_type must be a string, not {type(self.mime_type).__name__}")
         if self.mime_type is not None:
             vars(self)["mime_type"] = media_types.standard_spelling(self.mime_type)
         if self.is_pcm:
@@ -192,7 +194,8 @@ class Media:
     @property
     def is_pcm(self) -> bool:
         """Whether this is raw audio: 16-bit little-endian samples, with no header."""
-        return media_types.base_type(self.mime_type) in media_types.PCM_TYPES
+        base = media_types.base_type(self.mime_type)
+        return self.kind == "audio" and base in media_types.PCM_TYPES
 
     @property
     def suffix(self) -> str:

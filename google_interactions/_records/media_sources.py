@@ -92,13 +92,15 @@ def read_open_file(file: Any, mime_type: str | None) -> tuple[bytes, str]:
     what = quoted(name) if name else "the file"
     try:
         content = _read_from_start(file, what)
+        if isinstance(content, str):  # The file was opened in text mode.
+            content = content.encode()
+            by_name = media_types.base_type(mime_type or media_types.type_by_name(name))
+            mime_type = by_name if media_types.is_text(by_name) else "text/plain"
     except (OSError, ValueError) as error:
         if isinstance(error, RequestError):
             raise
         raise RequestError(f"Cannot read {what}: {error!s:.200}") from None
-    if isinstance(content, str):
-        content, mime_type = content.encode(errors="surrogateescape"), "text/plain"
-    elif not isinstance(content, bytes):
+    if not isinstance(content, bytes):
         raise RequestError(f"Reading {what} gave a {type(content).__name__}, not bytes")
     check_size(len(content), what.replace("the file", "The file", 1))
     return content, mime_type or _uploaded_type(file, name, content, what)

@@ -49,7 +49,8 @@ def const_is_ignored(trial: Trial) -> None:
 
 
 def missing_file(trial: Trial) -> None:
-    gone = Media.from_uri(f"{trial.client.base_url}/files/never-uploaded", "application/pdf")
+    host = trial.client.base_url.rpartition("/")[0]  # An upload's address always says v1beta.
+    gone = Media.from_uri(f"{host}/v1beta/files/never-uploaded", "application/pdf")
     expect_error(MissingFileError, lambda: trial.model.generate([gone, "Sum this up."]))
 
 
