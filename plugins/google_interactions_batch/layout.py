@@ -125,7 +125,7 @@ def _attachment(item: object, folder: Path) -> Media | Path:
         return folder / item
     if not isinstance(item, str) or "\0" in item:
         raise RequestError(f"An attachment is a path, a URL or Media, not {item!r:.80}")
-    if re.match(r"\w{2,}://", item):
+    if re.match(r"\w{2,}://|data:[^,]*,", item):
         return Media.from_uri(item)
     return _file_inside(
         folder, item, ". To allow it, name a folder that holds it with attach_from="

@@ -217,6 +217,14 @@ def test_attachments_are_files_beside_the_input_urls_or_media(album, gemini, tmp
         album.run(path, out)
 
 
+def test_an_attachment_may_be_a_data_url_or_have_options(album, gemini, out):
+    photos = ["data:image/png;base64,cG5n", Media.from_bytes(b"png", "image/png", resolution="low")]
+    album.run([{"prompt": "q", "photo": photo} for photo in photos], out, concurrency=1)
+    image = {"type": "image", "mime_type": "image/png", "data": "cG5n"}
+    sent = [each.json["input"][0]["content"][1] for each in gemini.requests]
+    assert sent == [image, image | {"resolution": "low"}]
+
+
 def test_an_attachment_must_exist_inside_its_folder(album, model, gemini, tmp_path, out):
     (inner := tmp_path / "inner").mkdir()
     (inner / "link.png").symlink_to(tmp_path / "a.png")
