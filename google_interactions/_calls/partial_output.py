@@ -22,6 +22,11 @@ class PartialOutput:
     def __init__(self) -> None:
         self._start_again()
 
+    def _start_again(self) -> None:
+        self._parser = PartialJSON()
+        self._allowance = _FREE_COST
+        self._last: Any = _NOTHING
+
     def after_event(self, event: Event) -> Iterator[Any]:
         """Yield the output so far, if this event added to it."""
         if isinstance(event, ToolCall | ToolResult | Reask):
@@ -40,8 +45,3 @@ class PartialOutput:
                 yield whole
         elif self._parser.has_grown:
             yield self._parser.snapshot()
-
-    def _start_again(self) -> None:
-        self._parser = PartialJSON()
-        self._allowance = _FREE_COST
-        self._last: Any = _NOTHING

@@ -119,7 +119,7 @@ class JSONConverter:
         return converted
 
 
-def is_lazy_text(value: object) -> bool:
+def is_lazy_text(value: Any) -> bool:
     """Say whether this is a lazy translation, which stands for a string without being one."""
     return bool(_class_names(value.__class__) & _LAZY_TEXT)
 

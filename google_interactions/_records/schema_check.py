@@ -111,7 +111,8 @@ def _expected_instead(value: Any, schema: Mapping[str, Any]) -> str | None:
         return f"one of {json.dumps(choices, ensure_ascii=False)}"
     if _has_type(value, "number"):
         for keyword, (holds, words) in _BOUNDS.items():
-            if _has_type(bound := schema.get(keyword), "number") and not holds(value, bound):
+            bound: Any = schema.get(keyword)
+            if _has_type(bound, "number") and not holds(value, bound):
                 return f"{words} {bound}"
     if isinstance(value, list):
         if isinstance(least := schema.get("minItems"), int) and len(value) < least:

@@ -144,7 +144,7 @@ def _replace_exclusive_bounds(schema: _Schema) -> None:
             bound = math.floor(bound) + 1 if sign > 0 else math.ceil(bound) - 1
         else:
             _add_note(schema, f"Must be {words} than {bound}.")
-        if sign * bound >= sign * schema.get(inclusive, bound):
+        if inclusive not in schema or sign * bound > sign * schema[inclusive]:
             schema[inclusive] = bound
 
 
@@ -154,7 +154,7 @@ def _replace_nullable(schema: _Schema) -> _Schema:
         return schema
     if isinstance(schema.get("type"), str) and "enum" not in schema:
         return schema | {"type": list(dict.fromkeys([schema["type"], "null"]))}
-    shared = {key: schema.pop(key) for key in ("$defs", "definitions") if key in schema}
+    shared: _Schema = {key: schema.pop(key) for key in ("$defs", "definitions") if key in schema}
     return {"anyOf": [schema, {"type": "null"}], **shared}
 
 
