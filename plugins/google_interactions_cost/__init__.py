@@ -1,5 +1,6 @@
-"""What a reply costs in US dollars, from the data in `genai-prices`. It works offline."""
+"""Prices in US dollars, from the offline data in `genai-prices`, and limits on spending."""
 
-from .pricing import is_priced, price
+from .budget import Budget
+from .pricing import Billable, is_priced, price
 
-__all__ = ["is_priced", "price"]
+__all__ = ["Billable", "Budget", "is_priced", "price"]

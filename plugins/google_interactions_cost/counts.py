@@ -7,31 +7,31 @@ from typing import Any
 from google_interactions import HostedUse, Usage
 
 _CACHED = "cache_{}_read_tokens"
+_TOOL_USE = ("tool_use_tokens_by_modality", "toolUsePromptTokensDetails")
 # Each unit, and the counters of either dialect that add up to it.
 _BY_MODALITY = {
-    "input_{}_tokens": (
-        *("input_tokens_by_modality", "tool_use_tokens_by_modality"),
-        *("promptTokensDetails", "toolUsePromptTokensDetails"),
-    ),
+    "input_{}_tokens": ("input_tokens_by_modality", "promptTokensDetails", *_TOOL_USE),
     _CACHED: ("cached_tokens_by_modality", "cacheTokensDetails"),
     "output_{}_tokens": ("output_tokens_by_modality", "candidatesTokensDetails"),
 }
 _BILLED_AS = {"audio": "audio", "image": "image", "document": "image", "video": "video"}
 _TOOLS_WITHOUT_A_PRICE = ("google_maps", "retrieval")
+TOOLS_WITH_A_FEE = ("google_search", *_TOOLS_WITHOUT_A_PRICE)
 
 
-def token_counts(usage: Usage) -> Counter[str]:
+def token_counts(usage: Usage, *, with_tool_use: bool) -> Counter[str]:
     """Return one request's tokens. Cached tokens and modalities are parts of the two totals.
 
     Zeros are kept: the library must infer a missing count, which is slow and may fail.
     """
     counts = Counter(
-        input_tokens=usage.input_tokens,
+        input_tokens=usage.input_tokens - (0 if with_tool_use else usage.tool_use_tokens or 0),
         output_tokens=usage.output_tokens,
         cache_read_tokens=usage.cached_tokens or 0,
     )
     for unit, counters in _BY_MODALITY.items():
-        for row in _rows(usage, *counters):
+        billed = [name for name in counters if with_tool_use or name not in _TOOL_USE]
+        for row in _rows(usage, *billed):
             if modality := _BILLED_AS.get(str(row.get("modality")).lower()):
                 counts[unit.format(modality)] += _count(row, "tokens") + _count(row, "tokenCount")
     # A breakdown of the cache leaves out the modalities of which it holds nothing.

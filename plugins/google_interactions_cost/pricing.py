@@ -2,15 +2,18 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from datetime import UTC, datetime
 from decimal import Decimal
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Protocol
 
-from google_interactions import Reply, import_extra
+from google_interactions import Charge, HostedUse, Usage, import_extra
 
 from .counts import has_other_fees, search_count, token_counts
 
 if TYPE_CHECKING:
+    from collections.abc import Sequence
+
     from genai_prices.types import ModelPrice
 
 # The library bills these as text, or not at all, if the model has no rate for them.
@@ -21,50 +24,84 @@ _RATE_NEEDED = {
 }
 
 
-def price(reply: Reply[Any], *, at: datetime | None = None) -> Decimal | None:
+class Billable(Protocol):
+    """What `price` reads. A `Reply` and a `Charge` both have it."""
+
+    @property
+    def model(self) -> str: ...
+    @property
+    def service_tier(self) -> str | None: ...
+    @property
+    def usage(self) -> Usage | None: ...
+    @property
+    def hosted(self) -> Sequence[HostedUse]: ...
+
+
+def price(reply: Billable, *, at: datetime | None = None) -> Decimal | None:
     """Return the list price in US dollars, or None if any part of it is unknown.
 
-    Rates change, so for an older reply give the time `at` which it was made.
+    Args:
+        reply: A `Reply`, a `Charge`, or anything else that is `Billable`.
+        at: When it was made, since rates change. The default is now.
+
+    Raises:
+        PluginError: The extra `cost` is not installed.
     """
-    rates = _rates(reply.model, reply.service_tier, at)
-    if rates is None or reply.usage is None:
+    if reply.usage is None:  # A charge has none if the service did no work.
+        return Decimal() if isinstance(reply, Charge) else None
+    # A rate may depend on a request's size. A reply from a cache has no tokens and no counters.
+    parts = reply.usage.parts or (reply.usage,)
+    requests = [usage for usage in parts if usage.total_tokens or usage.raw]
+    if not requests:
+        return Decimal()
+    found = _rates(reply.model, reply.service_tier, at)
+    if found is None:
         return None
-    requests = reply.usage.parts or (reply.usage,)  # A rate may depend on a request's size.
+    rates, token_share = found
     try:
         if has_other_fees(reply.usage, reply.hosted):
             return None
-        bills = [token_counts(usage) for usage in requests]
-        bills[0]["web_searches"] = search_count(_bare(reply.model), requests, reply.hosted)
-        for bill in bills:
-            if not bill["input_tokens"]:  # Every request has input, so it went unreported.
-                return None
-            if any(bill[unit] and not getattr(rates, rate) for unit, rate in _RATE_NEEDED.items()):
-                return None
-        billed = import_extra("genai_prices", "cost").Usage
-        return sum((rates.calc_price(billed(**bill))["total_price"] for bill in bills), Decimal())
-    except ValueError:  # The counters are malformed, or contradict one another.
+        searches = search_count(_bare(reply.model), requests, reply.hosted)
+        # The service does not say which tool added which tokens, and only Search's are free.
+        only_search = searches > 0 and all(use.tool == "google_search" for use in reply.hosted)
+        bills = [token_counts(usage, with_tool_use=not only_search) for usage in requests]
+        if not all(bill["input_tokens"] > 0 for bill in bills):  # The input went unreported.
+            return None
+        tokens = sum((_apply(rates, bill) for bill in bills), Decimal())
+        fees = _apply(rates, Counter(web_searches=searches)) if searches else 0
+        return tokens * token_share + fees
+    except ValueError:  # A rate is missing, or the counters are malformed or contradictory.
         return None
 
 
 def is_priced(model_name: str, service_tier: str | None = None) -> bool:
-    """Whether today's token rates are known for this model and tier."""
+    """Return whether today's token rates are known for this model and tier."""
     return _rates(model_name, service_tier, None) is not None
 
 
-def _rates(model_name: str, tier: str | None, at: datetime | None) -> ModelPrice | None:
+def _apply(rates: ModelPrice, bill: Counter[str]) -> Decimal:
+    if any(bill[unit] and not getattr(rates, rate) for unit, rate in _RATE_NEEDED.items()):
+        raise ValueError("The model has no rate for something that it used")
+    return rates.calc_price(import_extra("genai_prices", "cost").Usage(**bill))["total_price"]
+
+
+def _rates(model_name: str, tier: str | None, at: datetime | None) -> tuple[ModelPrice, Decimal] | None:
+    """Return the rates, and the share of the token rates that is due."""
     data = import_extra("genai_prices.data_snapshot", "cost").get_snapshot()
     try:
         _, model = data.find_provider_model(_bare(model_name), None, "google", None)
     except LookupError:
         return None
-    at = at or datetime.now(UTC)
+    at, tier = at or datetime.now(UTC), (tier or "standard").lower()
     standard: ModelPrice = model.get_prices(at)
     if standard.input_mtok is None:
         return None
-    if tier is None or tier.lower() == "standard":
-        return standard
-    rates: ModelPrice = model.get_prices(at, {"service_tier": tier.lower()})
-    return None if rates == standard else rates  # A tier that it lacks gets the standard rates.
+    if tier == "standard":
+        return standard, Decimal(1)
+    rates: ModelPrice = model.get_prices(at, {"service_tier": tier})
+    if rates != standard:  # For a tier that the data lacks, it gives the standard rates.
+        return rates, Decimal(1)
+    return (standard, Decimal("0.5")) if tier == "flex" else None
 
 
 def _bare(model_name: str) -> str:

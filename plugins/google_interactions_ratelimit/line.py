@@ -11,16 +11,19 @@ from google_interactions import Deadline
 _CHECK_SECONDS = 0.05  # How soon a waiting call notices that it was closed.
 
 
-class Line:
+class Lines:
+    """Each key has its own line, so that a tenant who waits holds up no other."""
+
     def __init__(self) -> None:
         # By process: a fork copies the waiting calls, but not their threads.
-        self._lines: dict[int, tuple[threading.Lock, deque[threading.Event]]] = {}
+        self._processes: dict[int, tuple[threading.Lock, dict[str, deque[threading.Event]]]] = {}
 
     @contextmanager
-    def turn(self, deadline: Deadline) -> Iterator[None]:
-        lock, waiting = self._lines.setdefault(os.getpid(), (threading.Lock(), deque()))
+    def turn(self, key: str, deadline: Deadline) -> Iterator[None]:
+        lock, lines = self._processes.setdefault(os.getpid(), (threading.Lock(), {}))
         called = threading.Event()
         with lock:
+            waiting = lines.setdefault(key, deque())
             waiting.append(called)
             waiting[0].set()
         try:
@@ -32,3 +35,5 @@ class Line:
                 waiting.remove(called)
                 if waiting:
                     waiting[0].set()
+                else:
+                    del lines[key]

@@ -1,32 +1,42 @@
 """Waits before each attempt, and settles the count after it."""
 
-import re
+import json
+from collections.abc import Callable
 from typing import Any
 from weakref import WeakKeyDictionary
 
 from google_interactions import (
-    APIError,
+    Charge,
+    ContextKey,
     Deadline,
     DeadlineError,
-    Reply,
+    Request,
     RequestError,
     WireRequest,
+    estimate_tokens,
     hookimpl,
 )
 
-from .line import Line
+from .line import Lines
 from .windows import Reservation, Windows
 
 _POLL_SECONDS = 0.05
-_BYTES_PER_TOKEN = 4
-_BYTES_PER_BLOB = 4000  # The size of a file or a signature says little about its tokens.
-_BLOB = re.compile(rb'"[A-Za-z0-9+/=_-]{%d,}+"' % _BYTES_PER_BLOB)
 
 
 class RateLimit:
     """Give it to `Client(plugins=[...])`. Every HTTP attempt counts, retries too.
 
-    Clients share a budget if they share this object, or a Redis `storage`, a `key` and limits.
+    Args:
+        requests_per_minute: The most attempts in any 60 seconds.
+        tokens_per_minute: The most input tokens in any 60 seconds.
+        storage: A Redis URL, to share the limit with every process that has the same `key` and
+            limits. The default is this object's memory.
+        key: Gives each tenant a limit. It is the name of an item or attribute of the call's
+            `context`, or a function of the context. Calls without a key share one limit.
+
+    Raises:
+        RequestError: An argument is wrong.
+        PluginError: The extra `ratelimit` or `redis` is needed and not installed.
     """
 
     def __init__(
@@ -35,26 +45,25 @@ class RateLimit:
         tokens_per_minute: int | None = None,
         *,
         storage: str = "memory://",
-        key: str = "default",
+        key: str | Callable[[Any], object] | None = None,
     ) -> None:
         if requests_per_minute is None and tokens_per_minute is None:
             raise RequestError("RateLimit needs requests_per_minute, tokens_per_minute or both")
         for unit, limit in (("requests", requests_per_minute), ("tokens", tokens_per_minute)):
             if limit is not None and (type(limit) is not int or limit < 1):
                 raise RequestError(f"{unit}_per_minute must be a whole number, at least 1")
-        if not isinstance(key, str) or not key:
-            raise RequestError("A rate limit's key must be a non-empty string")
         self._requests, self._tokens = requests_per_minute, tokens_per_minute
-        self._windows = Windows(storage, key)
+        self._key, self._windows, self._lines = ContextKey(key), Windows(storage), Lines()
         self._reserved: WeakKeyDictionary[WireRequest, Reservation] = WeakKeyDictionary()
-        self._line = Line()
 
     @hookimpl
-    def exchange_starting(self, wire: WireRequest, deadline: Deadline) -> None:
-        tokens = _estimate_tokens(wire.body) if self._tokens else 0
+    def exchange_starting(self, request: Request, wire: WireRequest, deadline: Deadline) -> None:
+        tenant = self._key.of(request.context)
+        key = self._key.name if tenant is None else f"{self._key.name}/{json.dumps(tenant)}"
+        tokens = estimate_tokens(wire.body) if self._tokens else 0
         try:
-            with self._line.turn(deadline):
-                while wait := self._take_room(wire, tokens):
+            with self._lines.turn(key, deadline):
+                while wait := self._take_room(key, wire, tokens):
                     deadline.sleep(wait)
         except BaseException as error:
             self._settle(wire, 0)
@@ -63,24 +72,17 @@ class RateLimit:
             raise
 
     @hookimpl
-    def exchange_finished(
-        self, wire: WireRequest, reply: Reply[Any] | None, error: BaseException | None
-    ) -> None:
-        if reply and reply.usage:
-            self._settle(wire, reply.usage.total_tokens)
-        elif isinstance(error, APIError) and error.status_code != 200:
-            self._settle(wire, 0)
-        else:  # The service may have done the work, so the estimate stands.
-            self._reserved.pop(wire, None)
+    def exchange_finished(self, wire: WireRequest, charge: Charge) -> None:
+        self._settle(wire, charge.usage.input_tokens if charge.usage else 0)
 
-    def _take_room(self, wire: WireRequest, tokens: int) -> float:
+    def _take_room(self, key: str, wire: WireRequest, tokens: int) -> float:
         """Return 0, or the seconds to wait. Both limits count the request when it goes."""
         if self._tokens:
-            reservation = self._windows.reserve_tokens(tokens, self._tokens)
+            reservation = self._windows.reserve_tokens(key, tokens, self._tokens)
             if reservation is None:
                 return _POLL_SECONDS  # Another call may settle at any moment.
             self._reserved[wire] = reservation
-        if self._requests and (wait := self._windows.take_request(self._requests)):
+        if self._requests and (wait := self._windows.take_request(key, self._requests)):
             self._settle(wire, 0)
             return wait
         return 0
@@ -88,8 +90,3 @@ class RateLimit:
     def _settle(self, wire: WireRequest, used: int) -> None:
         if reservation := self._reserved.pop(wire, None):
             self._windows.settle(reservation, used)
-
-
-def _estimate_tokens(body: bytes) -> int:
-    excess = sum(blob.end() - blob.start() - _BYTES_PER_BLOB for blob in _BLOB.finditer(body))
-    return (len(body) - excess) // _BYTES_PER_TOKEN

@@ -14,12 +14,14 @@ from google_interactions import RequestError, StoreError, import_extra
 if TYPE_CHECKING:
     from limits.storage import MemoryStorage, RedisStorage
 
+_PREFIX = "google-interactions/ratelimit/1"
 _MINUTE = 60
 _REDIS_SCHEMES = ("redis://", "rediss://", "redis+unix://")
 _REDIS_TIMEOUT = 5
 
 
 class Reservation(NamedTuple):
+    key: str
     tokens: int
     second: int
 
@@ -31,26 +33,26 @@ class Windows:
     the sliding one assumes an even spread, so it lets twice the limit through after a burst.
     """
 
-    def __init__(self, url: str, key: str) -> None:
+    def __init__(self, url: str) -> None:
         self._storage, self._in_memory = _open(url), url == "memory://"
-        self._prefix = f"google-interactions/ratelimit/1/{key}"
         self._locks: dict[int, threading.Lock] = {}  # By process: a fork may copy one locked.
 
-    def take_request(self, limit: int) -> float:
+    def take_request(self, key: str, limit: int) -> float:
         """Count a request and return 0, or else return the seconds until there is room."""
-        key = f"{self._prefix}/requests/{limit}"
+        key = f"{_PREFIX}/{key}/requests/{limit}"
         with self._reaching_storage():
             if self._storage.acquire_entry(key, limit, _MINUTE):
                 return 0
             oldest, _ = self._storage.get_moving_window(key, limit, _MINUTE)
         return max(oldest + _MINUTE - time.time(), 0.005)
 
-    def reserve_tokens(self, tokens: int, limit: int) -> Reservation | None:
+    def reserve_tokens(self, key: str, tokens: int, limit: int) -> Reservation | None:
         """Count these tokens if there is room for them."""
-        reservation = Reservation(tokens, int(time.time()))
-        self._add(reservation.second, tokens)  # First, so that of two processes one sees the other.
+        reservation = Reservation(key=key, tokens=tokens, second=int(time.time()))
+        # Adding comes first, so that of two processes one sees the other.
+        self._add(key, reservation.second, tokens)
         # What can never fit gets a minute to itself.
-        if self._last_minute() <= max(limit, tokens):
+        if self._last_minute(key) <= max(limit, tokens):
             return reservation
         self.settle(reservation, 0)
         return None
@@ -58,16 +60,17 @@ class Windows:
     def settle(self, reservation: Reservation, used: int) -> None:
         """More tokens count from now. A refund goes where the tokens were counted."""
         if difference := used - reservation.tokens:
-            self._add(int(time.time()) if difference > 0 else reservation.second, difference)
+            second = int(time.time()) if difference > 0 else reservation.second
+            self._add(reservation.key, second, difference)
 
-    def _add(self, second: int, tokens: int) -> None:
+    def _add(self, key: str, second: int, tokens: int) -> None:
         with self._reaching_storage():
-            self._storage.incr(self._key(second), 2 * _MINUTE, tokens)
+            self._storage.incr(self._key(key, second), 2 * _MINUTE, tokens)
 
-    def _last_minute(self) -> int:
+    def _last_minute(self, key: str) -> int:
         now = int(time.time())
         # With the next second, in which another process may be already.
-        keys = map(self._key, range(now - _MINUTE, now + 2))
+        keys = [self._key(key, second) for second in range(now - _MINUTE, now + 2)]
         with self._reaching_storage():
             if self._in_memory:
                 return sum(map(self._storage.get, keys))
@@ -75,8 +78,8 @@ class Windows:
             counts = redis.get_connection().mget(map(redis.prefixed_key, keys))
         return sum(int(count or 0) for count in counts)
 
-    def _key(self, second: int) -> str:
-        return f"{self._prefix}/tokens/{second}"
+    def _key(self, key: str, second: int) -> str:
+        return f"{_PREFIX}/{key}/tokens/{second}"
 
     @contextmanager
     def _reaching_storage(self) -> Iterator[None]:

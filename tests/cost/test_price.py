@@ -6,7 +6,7 @@ from decimal import Decimal
 
 import pytest
 
-from google_interactions import Function, PluginError, dumps, loads
+from google_interactions import Charge, Function, HostedUse, Usage, PluginError, dumps, loads
 from google_interactions_cost import is_priced, price
 from google_interactions_testing import Call, Say
 from recorded import Recording
@@ -35,7 +35,7 @@ def test_thoughts_are_output_tool_use_is_input_and_cached_tokens_are_cheaper(cos
     assert cost(usage) == Decimal(600 * 150 + 600 * 15 + 400 * 750) / 10**8
 
 
-def test_generate_content_counters_give_the_same_price(cost):
+def test_generate_content_is_counted_alike_and_tokens_that_search_adds_are_free(cost):
     usage = {
         "promptTokenCount": 1000,
         "candidatesTokenCount": 100,
@@ -44,7 +44,7 @@ def test_generate_content_counters_give_the_same_price(cost):
         "cachedContentTokenCount": 600,
     }
     found = cost(usage, options={"dialect": "google_genai"}, searches=["a", "b"])
-    assert found == Decimal(600 * 150 + 600 * 15 + 400 * 750) / 10**8 + Decimal("0.028")
+    assert found == Decimal(400 * 150 + 600 * 15 + 400 * 750) / 10**8 + Decimal("0.028")
 
 
 def test_each_search_query_is_billed_and_the_services_count_wins(cost):
@@ -104,6 +104,24 @@ def test_the_rounds_of_a_run_are_priced_one_by_one_and_after_saving(gemini, clie
 
 def test_the_date_chooses_the_rates(cost):
     assert cost(counters(), at=datetime(2026, 12, 1, tzinfo=UTC)) == Decimal("0.00075")
+
+
+def test_flex_halves_the_tokens_but_not_the_search_fee(cost):
+    flex = {"service_tier": "flex"}
+    assert cost(counters(1000, 100), options=flex) == Decimal("0.001125")
+    assert cost(counters(1000, 100), options=flex, searches=["a"]) == Decimal("0.015125")
+
+
+def test_added_tokens_are_billed_if_another_tool_ran_beside_search():
+    usage = Usage(input_tokens=1200, output_tokens=0, tool_use_tokens=200)
+    search = HostedUse(tool="google_search", arguments={"queries": ["a"]}, result=None)
+    page = HostedUse(tool="url_context", arguments={}, result=None)
+    assert price(Charge(FLASH, usage, hosted=[search]), at=AT) == Decimal("0.0155")
+    assert price(Charge(FLASH, usage, hosted=[search, page]), at=AT) == Decimal("0.0158")
+
+
+def test_a_charge_for_an_attempt_that_was_refused_is_zero():
+    assert price(Charge("gemini-of-tomorrow")) == 0
 
 
 def test_a_tier_has_its_own_rates_or_no_price(cost):

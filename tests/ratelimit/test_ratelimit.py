@@ -26,7 +26,7 @@ SHORT = 0.3  # A timeout within which a call that is held back cannot go.
 
 
 def spending(tokens, **more):
-    return Say("Yes.", usage={"total_input_tokens": tokens - 1, "total_output_tokens": 1}, **more)
+    return Say("Yes.", usage={"total_input_tokens": tokens, "total_output_tokens": 1}, **more)
 
 
 def limited(limit, **options):
@@ -71,6 +71,32 @@ def test_a_request_waits_until_the_oldest_is_a_minute_old(clock, where):
     clock(59.5 - (time.time() - first))
     model.generate("Hello")
     assert time.time() - first >= 60
+
+
+def test_output_tokens_do_not_count(gemini, where):
+    gemini.script(Say("Long.", usage={"total_input_tokens": 5, "total_output_tokens": 5000}))
+    model = limited(RateLimit(tokens_per_minute=1000, **where), timeout=5)
+    model.generate("Hello")
+    assert model.generate("Hello").text == "Yes."
+
+
+@pytest.mark.parametrize("limits", [(1, None), (None, 10)], ids=["requests", "tokens"])
+def test_a_tenant_who_waits_holds_up_no_other(gemini, where, limits):
+    held = threading.Event()
+
+    class Watcher:
+        @hookimpl(tryfirst=True)
+        def exchange_starting(self, deadline):
+            sleep = deadline.sleep
+            deadline.sleep = lambda seconds: held.set() or sleep(seconds)
+
+    model = Client(plugins=[RateLimit(*limits, **where), Watcher()]).model("gemini-3.6-flash")
+    model.generate("Hello", context={where["key"]: "a"})
+    with ThreadPoolExecutor(1) as pool, model.stream("Hi", context={where["key"]: "a"}) as waiting:
+        pool.submit(waiting.reply)
+        assert held.wait(30)
+        model.generate("Other", context={where["key"]: "b"}, timeout=30)
+    assert asked(gemini) == ["Hello", "Other"]
 
 
 def test_retries_count(gemini, where):
@@ -224,7 +250,7 @@ def test_without_its_redis_nothing_is_sent_and_the_password_is_not_shown(gemini)
         ({}, "needs"),
         ({"requests_per_minute": 0}, "requests_per_minute"),
         ({"tokens_per_minute": "9"}, "tokens_per_minute"),
-        ({"requests_per_minute": 1, "key": None}, "key"),
+        ({"requests_per_minute": 1, "key": 7}, "key"),
         ({"requests_per_minute": 1, "storage": "sqlite:///limits.db"}, "memory://"),
         ({"requests_per_minute": 1, "storage": "redis://127.0.0.1:port"}, "malformed"),
     ],
