@@ -103,7 +103,9 @@ class Budget:
     def exchange_starting(self, request: Request, wire: WireRequest, deadline: Deadline) -> None:
         key = self._key.of(request.context)
         needed, amount = self._estimate(request, wire)
-        hold = Hold(id=os.urandom(8).hex(), amount=amount, expires=time.time() + deadline.remaining())
+        hold = Hold(
+            id=os.urandom(8).hex(), amount=amount, expires=time.time() + deadline.remaining()
+        )
         give_up = time.monotonic() + min(self._wait, deadline.remaining() - 2 * _POLL_SECONDS)
         while True:
             account = self._account(key)
@@ -123,7 +125,9 @@ class Budget:
             account, hold = reserved
             cost = _to_units(self._tariff.bill(request, charge))
             if cost and not charge.estimated:
-                recent = self._recent_costs.setdefault(request.model, deque(maxlen=_RECENT_ATTEMPTS))
+                recent = self._recent_costs.setdefault(
+                    request.model, deque(maxlen=_RECENT_ATTEMPTS)
+                )
                 recent.append(cost)
             self._ledger.settle(account, hold.id, cost)
 

@@ -85,7 +85,9 @@ def _apply(rates: ModelPrice, bill: Counter[str]) -> Decimal:
     return rates.calc_price(import_extra("genai_prices", "cost").Usage(**bill))["total_price"]
 
 
-def _rates(model_name: str, tier: str | None, at: datetime | None) -> tuple[ModelPrice, Decimal] | None:
+def _rates(
+    model_name: str, tier: str | None, at: datetime | None
+) -> tuple[ModelPrice, Decimal] | None:
     """Return the rates, and the share of the token rates that is due."""
     data = import_extra("genai_prices.data_snapshot", "cost").get_snapshot()
     try:

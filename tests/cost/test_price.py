@@ -6,7 +6,7 @@ from decimal import Decimal
 
 import pytest
 
-from google_interactions import Charge, Function, HostedUse, Usage, PluginError, dumps, loads
+from google_interactions import Charge, Function, HostedUse, PluginError, Usage, dumps, loads
 from google_interactions_cost import is_priced, price
 from google_interactions_testing import Call, Say
 from recorded import Recording

@@ -4,6 +4,7 @@ import threading
 import time
 import uuid
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 
 import pytest
 
@@ -92,7 +93,8 @@ def test_a_tenant_who_waits_holds_up_no_other(gemini, where, limits):
 
     model = Client(plugins=[RateLimit(*limits, **where), Watcher()]).model("gemini-3.6-flash")
     model.generate("Hello", context={where["key"]: "a"})
-    with ThreadPoolExecutor(1) as pool, model.stream("Hi", context={where["key"]: "a"}) as waiting:
+    waiting = model.stream("Hi", context={where["key"]: "a"})
+    with ThreadPoolExecutor(1) as pool, closing(waiting):
         pool.submit(waiting.reply)
         assert held.wait(30)
         model.generate("Other", context={where["key"]: "b"}, timeout=30)
