@@ -44,6 +44,7 @@ from ._prepare.options import Options
 from ._records.calls import ToolCall, ToolResult
 from ._records.charge import Charge, estimate_tokens
 from ._records.citations import Citation
+from ._records.context_key import ContextKey
 from ._records.continuation import Continuation
 from ._records.handlers import hide_parameters
 from ._records.links import InlineFile, Link
@@ -79,6 +80,7 @@ __all__ = [
     "Client",
     "ClosedError",
     "ConflictError",
+    "ContextKey",
     "ContextLengthError",
     "Continuation",
     "Credential",

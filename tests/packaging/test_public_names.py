@@ -26,6 +26,7 @@ CORE = """
     Charge estimate_tokens
     Delta Reask
     current_deadline
+    ContextKey
     __version__ dumps hookimpl import_extra loads
 """
 DIALECT_KIT = """
