@@ -10,7 +10,7 @@ from ._errors import ProtocolError, RequestError
 
 MAX_DEPTH = 200  # Deeper values would overflow the stack of whoever copies or pickles them.
 MAX_SAVED_DEPTH = 2 * MAX_DEPTH + 20  # A saved record wraps values that were each within it.
-_LARGE_PIECE = 1 << 18  # Bytes. Anything smaller is cheaper to copy than to keep apart.
+_LARGE_PIECE = 1 << 16  # Bytes. Anything smaller is cheaper to copy than to keep apart.
 
 _HOLE = os.urandom(16).hex()
 _QUOTED_HOLE = f'"{_HOLE}"'.encode()

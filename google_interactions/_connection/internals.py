@@ -126,13 +126,14 @@ class _Pool(_Base):  # type: ignore[misc]
 
     def _get_conn(self, *args: Any, **kwargs: Any) -> Any:
         connection = super()._get_conn(*args, **kwargs)
-        watch = current_watch.get()
-        if watch and (isinstance(connection, _Connection) or _can_watch(type(connection))):
+        if not (watch := current_watch.get()):
+            return connection
+        if not isinstance(connection, _Connection) and _can_watch(type(connection)):
             # A SOCKS connection, for one, has its own way to reach the host.
             direct = _comes_from_urllib3(type(connection), "connect", "_new_conn")
             _extend(connection, _DirectConnection if direct else _Connection)
-            if watch.sent is None and not watch.fetching_token:
-                watch.sent = False
+        if isinstance(connection, _Connection) and watch.sent is None and not watch.fetching_token:
+            watch.sent = False
         return connection
 
 
@@ -155,7 +156,7 @@ class _Connection(_Base):  # type: ignore[misc]
             self._connecting = False
 
     def request(self, *args: Any, **kwargs: Any) -> None:
-        """Send the headers and a small body in one write, which costs half as much as two."""
+        """Send the headers and a small body in one write, where urllib3 would use two."""
         self._held = bytearray()
         try:
             super().request(*args, **kwargs)

@@ -28,11 +28,14 @@ class Watch:
         """Whether any of the request has left. None if its connection is not a watched one."""
         self.fetching_token = False
         """Whether the traffic of the moment is a session's own request for an access token."""
+        self._reading: socket.socket | None = None  # The socket that has `_read_timeout` set.
+        self._read_timeout = math.inf
 
     def seconds_to_connect(self) -> float:
         return min(self.deadline.remaining(), CONNECT_SECONDS)
 
     def on_socket(self, sock: socket.socket, operation: Callable[[Any], R], argument: Any) -> R:
+        self._reading = None
         sock.settimeout(min(self.deadline.remaining(), self.patience))
         try:
             return self.deadline.wait_on(sock, operation, argument)
@@ -47,14 +50,15 @@ class Watch:
         """
         deadline = self.deadline
         while self.patience == math.inf and (left := deadline.remaining()) > _LAST_WAIT:
-            if not 0 < (sock.gettimeout() or 0) <= left:
-                sock.settimeout(left / 2)
+            if sock is not self._reading or self._read_timeout > left:
+                self._reading, self._read_timeout = sock, left / 2
+                sock.settimeout(self._read_timeout)
             try:
                 return deadline.wait_on(sock, sock.recv_into, buffer)
             except TimeoutError as error:
                 if error.errno:  # The system has given up on the connection.
                     raise
-                sock.settimeout(deadline.remaining() / 2)
+                self._reading = None
         return self.on_socket(sock, sock.recv_into, buffer)
 
     def connect(

@@ -132,3 +132,9 @@ def test_damaged_compression(gemini, model):
     gemini.script(Raw(b"not gzip", headers=GZIP))
     with pytest.raises(ProtocolError, match="compression"):
         model.generate("Hi")
+
+
+def test_a_silence_of_over_half_the_timeout_is_waited_out(gemini, tls, monkeypatch):
+    monkeypatch.setenv("REQUESTS_CA_BUNDLE", tls[1])
+    gemini.script(Say("a", delay=4.1))
+    assert Client(max_retries=0).model("m").generate("Hi", timeout=8).text == "a"

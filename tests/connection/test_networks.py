@@ -150,3 +150,24 @@ def test_a_token_echoed_inside_a_reply_is_hidden(gemini, stream):
     model = Client(session=AuthorizedSession(Credentials("oauth-token"))).model("m")
     with pytest.raises(APIError, match=r"Not for \[redacted\]"):
         model.generate("Hi", stream=stream)
+
+
+def test_a_socks_proxy_keeps_the_deadline(gemini, monkeypatch):
+    def handle(connection):
+        connection.recv(99)
+        connection.sendall(b"\x05\x00")  # Version 5, with no password.
+        port = int.from_bytes(connection.recv(99)[-2:])
+        connection.sendall(b"\x05\x00\x00\x01" + bytes(6))
+        ports.append(port)
+        relay(connection, port)
+
+    ports = []
+    gemini.script("a", Say("b " * 10_000, pace=0.05))
+    monkeypatch.delenv("no_proxy")
+    with serving(handle) as port:
+        monkeypatch.setenv("ALL_PROXY", f"socks5://127.0.0.1:{port}")
+        model = Client().model("m")
+        assert model.generate("Hi").text == "a"
+        with pytest.raises(DeadlineError):
+            model.generate("Hi", stream=True, timeout=0.5)
+    assert len(ports) == 1
