@@ -27,6 +27,7 @@ benchmark: $(VENV)/has-benchmark
 	$(BIN)/python benchmarks/compare.py
 	$(BIN)/python benchmarks/features.py
 	$(BIN)/python benchmarks/stores.py
+	$(BIN)/python benchmarks/pages.py
 	$(BIN)/python benchmarks/batch.py
 
 fuzz: $(VENV)/has-fuzz

@@ -15,13 +15,16 @@ from statistics import median
 import pytest
 import server
 
-from google_interactions import Client, Model, Store
+from google_interactions import Client, Model
+from google_interactions.store_kit import Entry, IndexedStore, IndexKey
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
 from services import postgres_server, redis_server
 
 QUESTION = "What should I know about this, and what would you do next? " * 2
 INSTRUCTION = "You are a patient assistant who answers in plain words. " * 40
+ENTRY = Entry(b"x" * 1400, {})
+KEY = IndexKey(updated=1, status="completed")
 
 
 def milliseconds(work: Callable[[], object], clock: Callable[[], float]) -> float:
@@ -30,17 +33,36 @@ def milliseconds(work: Callable[[], object], clock: Callable[[], float]) -> floa
     return (clock() - start) * 1000
 
 
-def load_and_save(name: str, store: Store, turn: bytes) -> None:
-    for count in (10, 200, 2000):
-        id = f"{count} turns"
-        store.save(id, 0, 0, [turn] * count)
-        loads, saves = [], []
-        for _ in range(30):
-            loads.append(milliseconds(partial(store.load, id), time.perf_counter))
-            save = partial(store.save, id, store.load(id).revision, count, [turn])
-            saves.append(milliseconds(save, time.perf_counter))
-            store.save(id, store.load(id).revision, count, [])
-        print(f"{name:12}{count:6,}{median(loads):10.2f}{median(saves):10.2f}")
+def start_stores(stack: ExitStack) -> dict[str, str]:
+    """Return the URL of an empty store of each kind."""
+    urls = {"sqlite": f"sqlite:///{stack.enter_context(tempfile.TemporaryDirectory())}/chats.db"}
+    servers = (("postgresql", "sqlalchemy+", postgres_server), ("redis", "", redis_server))
+    for name, scheme, start in servers:
+        try:
+            urls[name] = scheme + stack.enter_context(start())
+        except pytest.skip.Exception as reason:
+            print(reason)
+    return urls
+
+
+def read_and_write(name: str, store: IndexedStore) -> None:
+    for count in (50, 5000):
+        id = f"{count} entries"
+        store.write(id, 0, 0, [ENTRY] * count, KEY)
+        rounds = [
+            [
+                milliseconds(work, time.perf_counter)
+                for work in (
+                    partial(store.read, id, -1),
+                    partial(store.read, id, -21),
+                    partial(store.write, id, revision, count - 2, [ENTRY] * 2, KEY),
+                )
+            ]
+            for revision in range(1, 102)
+        ]
+        whole = [milliseconds(partial(store.read, id), time.perf_counter) for _ in range(11)]
+        columns = [*zip(*rounds, strict=True), whole]
+        print(f"{name:12}{count:8,}", *(f"{median(column):10.2f}" for column in columns))
 
 
 def whole_request(model: Model, url: str) -> None:
@@ -67,28 +89,16 @@ def whole_request(model: Model, url: str) -> None:
 
 def main() -> None:
     with ExitStack() as stack:
-        folder = stack.enter_context(tempfile.TemporaryDirectory())
         client = Client("key", base_url=stack.enter_context(server.running()) + "/text-100")
-        model = client.model(server.MODEL)
-        urls = {"sqlite": f"sqlite:///{folder}/chats.db"}
-        for name, scheme, start in (
-            ("postgresql", "sqlalchemy+", postgres_server),
-            ("redis", "", redis_server),
-        ):
-            try:
-                urls[name] = scheme + stack.enter_context(start())
-            except pytest.skip.Exception as reason:
-                print(reason)
-        sample = model.chat()
-        sample.send(QUESTION)
-        (turn,) = sample.store.load(sample.id).turns
-        print(
-            f"Median ms by the clock, for turns of {len(turn):,} bytes. Only SQLite syncs to disk."
-        )
-        print(f"{'store':12}{'turns':>6}{'load':>10}{'save':>10}")
+        urls = start_stores(stack)
+        print(f"Median ms by the clock, for entries of {len(ENTRY.data):,} bytes.")
+        columns = ("last", "last 21", "replace 2", "read all")
+        print(f"{'store':12}{'entries':>8}", *(f"{column:>10}" for column in columns))
         for name, url in urls.items():
-            load_and_save(name, client.store(url), turn)
-        whole_request(model, urls["sqlite"])
+            store = client.store(url)
+            assert isinstance(store, IndexedStore)
+            read_and_write(name, store)
+        whole_request(client.model(server.MODEL), urls["sqlite"])
 
 
 if __name__ == "__main__":

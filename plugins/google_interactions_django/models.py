@@ -14,13 +14,13 @@ class Conversation(models.Model):
     revision = models.PositiveBigIntegerField()
     entry_count = models.PositiveIntegerField()
     sort_key = ShortBinaryField(null=True)
-    status = models.CharField(max_length=16, null=True)
+    status_key = ShortBinaryField(null=True)
 
     class Meta:
         indexes = [
             models.Index(fields=["id_start"], name="google_interactions_ids"),
             models.Index(fields=["sort_key"], name="google_interactions_recent"),
-            models.Index(fields=["status", "sort_key"], name="google_interactions_statuses"),
+            models.Index(fields=["status_key"], name="google_interactions_statuses"),
         ]
 
 

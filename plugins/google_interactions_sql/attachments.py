@@ -54,10 +54,10 @@ def _keep(db: Session, attachment: Attachment) -> None:
 
 def _remove_if_unused(db: Session, digest: str) -> bool:
     _lock(db, digest)
-    unused = "NOT EXISTS (SELECT 1 FROM {uses} WHERE attachment = ?)"
-    return bool(
-        db.change("DELETE FROM {attachments} WHERE digest = ? AND " + unused, digest, digest)
-    )
+    # As a subquery of the DELETE, this would make MySQL wait for a rival that is waiting for us.
+    if db.select("SELECT 1 FROM {uses} WHERE attachment = ? LIMIT 1", digest):
+        return False
+    return bool(db.change("DELETE FROM {attachments} WHERE digest = ?", digest))
 
 
 def _lock(db: Session, digest: str) -> bool:

@@ -26,7 +26,7 @@ _WHOLE_ENTRY = f"SELECT (SELECT data {_LAST_ENTRY}) FROM {{heads}} AS head WHERE
 
 class IndexRow(NamedTuple):
     sort_key: bytes
-    status: str
+    status_key: bytes
     digest: bytes | str
 
 
@@ -39,7 +39,7 @@ def next_batch(db: Session) -> list[IndexRow]:
 def add_to_index(db: Session, rows: Sequence[IndexRow]) -> None:
     """Index those conversations, unless a writer has done so meanwhile."""
     db.change_many(
-        "UPDATE {heads} SET sort_key = ?, status = ? WHERE digest = ? AND sort_key IS NULL",
+        "UPDATE {heads} SET sort_key = ?, status_key = ? WHERE digest = ? AND sort_key IS NULL",
         sorted(rows, key=lambda row: row.digest),  # Locks taken in one order cannot deadlock.
     )
 
@@ -47,10 +47,11 @@ def add_to_index(db: Session, rows: Sequence[IndexRow]) -> None:
 def _index_row(db: Session, digest: bytes | str, length: int, start: bytes | None) -> IndexRow:
     digest = digest if isinstance(digest, str) else bytes(digest)
     if not length:
-        return IndexRow(sort_key=b"", status="", digest=digest)
+        return IndexRow(sort_key=b"", status_key=b"", digest=digest)
     key = index_key(layout.as_bytes(start))
     if not key.status and start and len(start) == _START_BYTES:
         key = index_key(layout.as_bytes(db.select(_WHOLE_ENTRY, digest)[0][0]))
     raw_digest = bytes.fromhex(digest) if isinstance(digest, str) else digest
     sort_key = layout.sort_key(key.updated, raw_digest)
-    return IndexRow(sort_key=sort_key, status=key.status, digest=digest)
+    status_key = layout.status_key(key.status, sort_key)
+    return IndexRow(sort_key=sort_key, status_key=status_key, digest=digest)

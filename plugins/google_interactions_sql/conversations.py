@@ -21,12 +21,12 @@ SELECT position, data, NULL, NULL FROM {entries} WHERE {owner} = ? AND position 
 UNION ALL SELECT -1, NULL, revision, entry_count FROM {heads} WHERE digest = ?
 """
 _INSERT_HEAD = """
-{heads} (revision, {id}, id_start, entry_count, sort_key, status, digest)
+{heads} (revision, {id}, id_start, entry_count, sort_key, status_key, digest)
 VALUES (1, ?, ?, ?, ?, ?, ?)
 """
 _UPDATE_HEAD = """
 UPDATE {heads} SET revision = revision + 1, {id} = ?, id_start = ?, entry_count = ?, sort_key = ?,
-    status = ? WHERE digest = ?
+    status_key = ? WHERE digest = ?
 """
 
 
@@ -71,9 +71,10 @@ def delete(db: Session, id: str) -> None:
 
 def _head(db: Session, id: str, length: int, key: IndexKey) -> tuple[object, ...]:
     if not length:  # An empty conversation keeps nothing but the digest and the revision.
-        return b"", b"", 0, b"", "", db.digest(id)
+        return b"", b"", 0, b"", b"", db.digest(id)
     encoded, sort_key = layout.encode_id(id), layout.sort_key(key.updated, layout.hash_id(id))
-    return encoded, encoded[: layout.INDEXED_BYTES], length, sort_key, key.status, db.digest(id)
+    status_key = layout.status_key(key.status, sort_key)
+    return encoded, encoded[: layout.INDEXED_BYTES], length, sort_key, status_key, db.digest(id)
 
 
 def _replace_entries(db: Session, digest: bytes | str, keep: int, entries: Sequence[Entry]) -> bool:

@@ -45,6 +45,14 @@ def sort_key(updated: int, digest: bytes) -> bytes:
     return min(max(updated, 0), 2**63 - 1).to_bytes(_TIME_BYTES) + digest
 
 
+def status_key(status: str, sort_key: bytes) -> bytes:
+    """Return one value that sorts by status and then by time.
+
+    Given two columns, PostgreSQL may scan the index of times and filter it by status instead.
+    """
+    return status.encode(errors="replace") + b":" + sort_key
+
+
 def updated_in(sort_key: object) -> int:
     return int.from_bytes(as_bytes(sort_key)[:_TIME_BYTES])
 

@@ -60,19 +60,26 @@ def page(
 
 
 # Below, each ORDER BY with its LIMIT holds the database's planner to the index that is meant.
-_COLUMNS = "digest, sort_key, status, entry_count, {id}"
+_COLUMNS = "digest, sort_key, status_key, entry_count, {id}"
 
 
 def _newest(statuses: Collection[str] | None, before: bytes, count: int) -> _Query:
-    select = f"SELECT {_COLUMNS} FROM {{heads}} WHERE sort_key > ? AND sort_key < ?"
-    order = "ORDER BY sort_key DESC LIMIT ?"
+    def newest_by(column: str) -> str:
+        select = f"SELECT {_COLUMNS} FROM {{heads}} WHERE {column} > ? AND {column} < ?"
+        return f"{select} ORDER BY {column} DESC LIMIT ?"
+
     if statuses is None:
-        return _Query(f"{select} {order}", (b"", before, count))
+        return _Query(newest_by("sort_key"), (b"", before, count))
     selects, parameters = [], list[object]()
     for number, status in enumerate(set(statuses)):
-        selects.append(f"SELECT * FROM ({select} AND status = ? {order}) AS status_{number}")
-        parameters += [b"", before, status, count]
-    return _Query(f"{' UNION ALL '.join(selects)} {order}", (*parameters, count))
+        selects.append(f"SELECT * FROM ({newest_by('status_key')}) AS status_{number}")
+        parameters += [*_status_range(status, before), count]
+    sql = " UNION ALL ".join(selects)
+    return _Query(f"{sql} ORDER BY sort_key DESC LIMIT ?", (*parameters, count))
+
+
+def _status_range(status: str, before: bytes) -> tuple[bytes, bytes]:
+    return layout.status_key(status, b""), layout.status_key(status, before)
 
 
 def _with_prefix(prefix: str, count: int) -> _Query:
@@ -86,9 +93,10 @@ def _matching(
     start = layout.encode_id(prefix)
     sql = f"SELECT * FROM ({candidates.sql}) AS candidates"
     sql += " WHERE sort_key < ? AND substr({id}, 1, ?) = ?"
-    if statuses is not None:
-        sql += f" AND status IN ({', '.join('?' * len(statuses))})"
-    parameters = (*candidates.parameters, before, len(start), start, *(statuses or ()), limit)
+    bounds = [bound for status in statuses or () for bound in _status_range(status, before)]
+    if statuses:
+        sql += f" AND ({' OR '.join(['status_key BETWEEN ? AND ?'] * len(statuses))})"
+    parameters = (*candidates.parameters, before, len(start), start, *bounds, limit)
     return _Query(f"{sql} ORDER BY sort_key DESC LIMIT ?", parameters)
 
 

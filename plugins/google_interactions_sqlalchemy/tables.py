@@ -30,10 +30,10 @@ _heads = sa.Table(
     sa.Column("entry_count", sa.Integer, nullable=False),
     sa.Column("id", _LONG, nullable=False),
     sa.Column("sort_key", _SHORT),
-    sa.Column("status", sa.String(16)),
+    sa.Column("status_key", _SHORT),
     sa.Index("google_interactions_store_ids", "id_start"),
     sa.Index("google_interactions_store_recent", "sort_key"),
-    sa.Index("google_interactions_store_statuses", "status", "sort_key"),
+    sa.Index("google_interactions_store_statuses", "status_key"),
 )
 sa.Table(
     "google_interactions_store_turns",
@@ -93,7 +93,7 @@ def _upgrade(db: sa.Connection) -> None:
     columns = {column["name"] for column in sa.inspect(db).get_columns(_heads.name)}
     if "turn_count" in columns:  # Renaming it fails every write by an older release.
         db.exec_driver_sql(f"ALTER TABLE {_heads.name} RENAME COLUMN turn_count TO entry_count")
-    for column in (_heads.c.sort_key, _heads.c.status):
+    for column in (_heads.c.sort_key, _heads.c.status_key):
         if column.name not in columns:
             definition = CreateColumn(column).compile(db)
             db.exec_driver_sql(f"ALTER TABLE {_heads.name} ADD COLUMN {definition}")

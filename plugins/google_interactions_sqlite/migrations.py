@@ -27,10 +27,9 @@ INSERT INTO google_interactions_store_layout VALUES (1)
 _TO_VERSION_2 = """
 ALTER TABLE google_interactions_store_heads RENAME COLUMN turn_count TO entry_count;
 ALTER TABLE google_interactions_store_heads ADD COLUMN sort_key BLOB;
-ALTER TABLE google_interactions_store_heads ADD COLUMN status VARCHAR(16);
+ALTER TABLE google_interactions_store_heads ADD COLUMN status_key BLOB;
 CREATE INDEX google_interactions_store_recent ON google_interactions_store_heads (sort_key);
-CREATE INDEX google_interactions_store_statuses
-    ON google_interactions_store_heads (status, sort_key);
+CREATE INDEX google_interactions_store_statuses ON google_interactions_store_heads (status_key);
 CREATE TABLE google_interactions_store_attachments (
     digest VARCHAR(64) NOT NULL PRIMARY KEY, data BLOB NOT NULL);
 CREATE TABLE google_interactions_store_uses (

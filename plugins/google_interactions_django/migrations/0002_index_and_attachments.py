@@ -1,4 +1,4 @@
-"""Layout version 2. The store fills in `sort_key` and `status` when it first lists a page."""
+"""Layout version 2. The store fills in `sort_key` and `status_key` when it first lists a page."""
 
 from typing import Any
 
@@ -41,7 +41,7 @@ class Migration(migrations.Migration):
         migrations.RemoveField("conversation", "id_start"),
         migrations.AddField("conversation", "id_start", ShortBinaryField(default=b"")),
         migrations.AddField("conversation", "sort_key", ShortBinaryField(null=True)),
-        migrations.AddField("conversation", "status", models.CharField(max_length=16, null=True)),
+        migrations.AddField("conversation", "status_key", ShortBinaryField(null=True)),
         migrations.RunPython(fill_id_start, migrations.RunPython.noop, hints=HINTS),
         migrations.AddIndex(
             "conversation", models.Index(fields=["id_start"], name="google_interactions_ids")
@@ -51,7 +51,7 @@ class Migration(migrations.Migration):
         ),
         migrations.AddIndex(
             "conversation",
-            models.Index(fields=["status", "sort_key"], name="google_interactions_statuses"),
+            models.Index(fields=["status_key"], name="google_interactions_statuses"),
         ),
         # The model has a new name, and its table stays as it is.
         migrations.SeparateDatabaseAndState(
