@@ -6,6 +6,7 @@ import os
 import time
 from collections import deque
 from collections.abc import Callable, Mapping
+from dataclasses import dataclass
 from datetime import timedelta
 from decimal import Decimal
 from typing import Any
@@ -19,19 +20,28 @@ from google_interactions import (
     Request,
     RequestError,
     WireRequest,
-    estimate_tokens,
     hookimpl,
     import_extra,
 )
 
 from .ledgers import Account, Hold, open_ledger
 from .periods import Periods
+from .planned import PlannedRequest
 from .tariff import Dollars, Tariff, checked_dollars
 
 _UNITS_PER_DOLLAR = 10**9
 _LONGEST_OUTPUT = 65_536  # Tokens.
 _RECENT_ATTEMPTS = 100
 _POLL_SECONDS = 0.05
+
+
+@dataclass(frozen=True, kw_only=True)
+class Reservation:
+    """The money that `Budget.try_reserve` has set aside for one request."""
+
+    planned: PlannedRequest
+    account: Account
+    hold: Hold
 
 
 class Budget:
@@ -74,7 +84,7 @@ class Budget:
         self._periods, self._key = Periods(per), ContextKey(key)
         self._ledger, self._tariff = open_ledger(storage), Tariff(rates or {})
         self._name, self._wait, self._has_keys = str(name), wait, key is not None
-        self._reserved: WeakKeyDictionary[WireRequest, tuple[Account, Hold]] = WeakKeyDictionary()
+        self._reserved: WeakKeyDictionary[WireRequest, Reservation] = WeakKeyDictionary()
         self._recent_costs: dict[str, deque[int]] = {}
 
     def spent(self, key: object = None) -> Decimal:
@@ -99,58 +109,83 @@ class Budget:
         amount = _to_units(checked_dollars(dollars, "The dollars to add"))
         self._ledger.settle(self._account(key), "", amount)
 
+    def try_reserve(
+        self, planned: PlannedRequest, *, seconds: float, key: object = None
+    ) -> Reservation | None:
+        """Reserve money for a request that is sent elsewhere, such as by another process.
+
+        A client that has the budget as a plugin does this, and `settle`, by itself.
+
+        Args:
+            planned: The request.
+            seconds: How long it may take. If it is not settled by then, it counts as spent.
+            key: The tenant.
+
+        Returns:
+            What to give to `settle`, or None while other requests have reserved all that is left.
+
+        Raises:
+            BudgetError: The request does not fit, or its model has no price.
+            StoreError: Redis failed.
+        """
+        needed, amount = self._estimate(planned)
+        account = self._account(key)
+        hold = Hold(id=os.urandom(8).hex(), amount=amount, expires=time.time() + seconds)
+        spent, held = self._ledger.reserve(account, hold, self._limit - needed)
+        if spent + needed > self._limit:
+            raise self._refusal(
+                f"${_to_dollars(spent):f} is spent, and this request needs ${_to_dollars(needed):f}"
+            )
+        if spent + held + needed > self._limit:
+            return None
+        return Reservation(planned=planned, account=account, hold=hold)
+
+    def settle(self, reservation: Reservation, dollars: Decimal, *, estimated: bool) -> None:
+        """Replace a reservation with what its request cost.
+
+        Args:
+            reservation: The result of `try_reserve`.
+            dollars: The cost.
+            estimated: Whether the cost is an estimate. Only real costs size later reservations.
+
+        Raises:
+            StoreError: Redis failed.
+        """
+        cost, model = _to_units(dollars), reservation.planned.model
+        if cost and not estimated:
+            self._recent_costs.setdefault(model, deque(maxlen=_RECENT_ATTEMPTS)).append(cost)
+        self._ledger.settle(reservation.account, reservation.hold.id, cost)
+
     @hookimpl
     def exchange_starting(self, request: Request, wire: WireRequest, deadline: Deadline) -> None:
-        key = self._key.of(request.context)
-        needed, amount = self._estimate(request, wire)
-        hold = Hold(
-            id=os.urandom(8).hex(), amount=amount, expires=time.time() + deadline.remaining()
-        )
+        planned, key = PlannedRequest.of(request, wire), self._key.of(request.context)
         give_up = time.monotonic() + min(self._wait, deadline.remaining() - 2 * _POLL_SECONDS)
-        while True:
-            account = self._account(key)
-            spent, held = self._ledger.reserve(account, hold, self._limit - needed)
-            if spent + held + needed <= self._limit:
-                self._reserved[wire] = account, hold
-                return
-            if spent + needed > self._limit:
-                raise self._refusal(needed, spent, 0)
+        while not (reservation := self.try_reserve(planned, seconds=deadline.remaining(), key=key)):
             if time.monotonic() >= give_up:
-                raise self._refusal(needed, spent, held)
+                raise self._refusal("calls in flight have reserved all that is left")
             deadline.sleep(_POLL_SECONDS)
+        self._reserved[wire] = reservation
 
     @hookimpl
-    def exchange_finished(self, request: Request, wire: WireRequest, charge: Charge) -> None:
-        if reserved := self._reserved.pop(wire, None):
-            account, hold = reserved
-            cost = _to_units(self._tariff.bill(request, charge))
-            if cost and not charge.estimated:
-                recent = self._recent_costs.setdefault(
-                    request.model, deque(maxlen=_RECENT_ATTEMPTS)
-                )
-                recent.append(cost)
-            self._ledger.settle(account, hold.id, cost)
+    def exchange_finished(self, wire: WireRequest, charge: Charge) -> None:
+        if reservation := self._reserved.pop(wire, None):
+            cost = self._tariff.bill(reservation.planned, charge)
+            self.settle(reservation, cost, estimated=charge.estimated)
 
-    def _estimate(self, request: Request, wire: WireRequest) -> tuple[int, int]:
+    def _estimate(self, planned: PlannedRequest) -> tuple[int, int]:
         """Return what must be left for an attempt to go, and what it reserves while it runs."""
-        input_tokens = estimate_tokens(wire.body)
-        output_limit = request.settings.get("max_output_tokens")
-        needed = _to_units(self._tariff.quote(request, input_tokens, output_limit or 0))
-        if recent := self._recent_costs.get(request.model):
+        output_limit = planned.max_output_tokens
+        needed = _to_units(self._tariff.quote(planned, output_limit or 0))
+        if recent := self._recent_costs.get(planned.model):
             return needed, max(needed, *recent.copy())
-        longest = self._tariff.quote(request, input_tokens, output_limit or _LONGEST_OUTPUT)
-        return needed, _to_units(longest)
+        return needed, _to_units(self._tariff.quote(planned, output_limit or _LONGEST_OUTPUT))
 
     def _account(self, key: object) -> Account:
         name = json.dumps([self._name, self._key.name, None if key is None else str(key)])
         return Account(name=name, period=self._periods.current())
 
-    def _refusal(self, needed: int, spent: int, held: int) -> BudgetError:
-        reserved = f", calls in flight have reserved ${_to_dollars(held):f}" if held else ""
-        error = BudgetError(
-            f"The budget of ${_to_dollars(self._limit):f} has no room: ${_to_dollars(spent):f} is "
-            f"spent{reserved}, and this request needs ${_to_dollars(needed):f}"
-        )
+    def _refusal(self, reason: str) -> BudgetError:
+        error = BudgetError(f"The budget of ${_to_dollars(self._limit):f} has no room: {reason}")
         error.affects_all_requests = not self._has_keys
         return error
 

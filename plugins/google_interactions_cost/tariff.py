@@ -1,11 +1,13 @@
 """Prices for a budget, which needs a figure even where the list price is unknown."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from decimal import Decimal, InvalidOperation
 
-from google_interactions import BudgetError, Charge, Request, RequestError, Usage
+from google_interactions import BudgetError, Charge, RequestError
 
 from .counts import TOOLS_WITH_A_FEE
+from .planned import PlannedRequest
 from .pricing import price
 
 _UNKNOWN_FEE = Decimal("0.035")  # The highest fee that Google lists for one use of a tool.
@@ -31,13 +33,11 @@ class Tariff:
                 raise RequestError(f"The rates of {model} must be a pair: (input, output)")
             self._rates[model] = [checked_dollars(rate, f"A rate of {model}") for rate in pair]
 
-    def quote(self, request: Request, input_tokens: int, output_tokens: int) -> Decimal:
+    def quote(self, request: PlannedRequest, output_tokens: int) -> Decimal:
         """Return the price of plain tokens, or raise `BudgetError` if the model has none."""
         if rates := self._rates.get(request.model):
-            return (input_tokens * rates[0] + output_tokens * rates[1]) / 1_000_000
-        usage = Usage(input_tokens=max(input_tokens, 1), output_tokens=output_tokens)
-        tier = request.settings.get("service_tier")
-        dollars = price(Charge(model=request.model, usage=usage, service_tier=tier))
+            return (request.input_tokens * rates[0] + output_tokens * rates[1]) / 1_000_000
+        dollars, tier = request.price(output_tokens), request.service_tier
         if dollars is None:
             raise BudgetError(
                 f"No price is known for {request.model}{f' on the {tier} tier' if tier else ''}, "
@@ -46,11 +46,12 @@ class Tariff:
             )
         return dollars
 
-    def bill(self, request: Request, charge: Charge) -> Decimal:
+    def bill(self, request: PlannedRequest, charge: Charge) -> Decimal:
         """Return what an attempt cost. A part that has no list price is estimated."""
         if charge.usage is None:
             return Decimal()
         if request.model not in self._rates and (listed := price(charge)) is not None:
             return listed
         fees = _UNKNOWN_FEE * sum(use.tool in TOOLS_WITH_A_FEE for use in charge.hosted)
-        return fees + self.quote(request, charge.usage.input_tokens, charge.usage.output_tokens)
+        counted = replace(request, input_tokens=charge.usage.input_tokens)
+        return fees + self.quote(counted, charge.usage.output_tokens)

@@ -19,7 +19,7 @@ from google_interactions import (
     StoreError,
     Usage,
 )
-from google_interactions_cost import Budget, price
+from google_interactions_cost import Budget, PlannedRequest, price
 from google_interactions_testing import Call, Fail, Say
 from services import free_port
 
@@ -209,3 +209,14 @@ def test_without_its_redis_nothing_is_sent_and_the_password_is_not_shown(gemini)
 def test_bad_settings_are_refused_by_name(settings, cause):
     with pytest.raises(RequestError, match=cause):
         Budget(**{"dollars": 1} | settings)
+
+
+def test_money_can_be_reserved_for_a_request_that_is_sent_elsewhere():
+    budget = Budget("0.15", rates=RATES)
+    dime = PlannedRequest(model=FLASH, service_tier=None, input_tokens=0, max_output_tokens=10_000)
+    reservation = budget.try_reserve(dime, seconds=600)
+    assert budget.try_reserve(dime, seconds=600) is None
+    budget.settle(reservation, Decimal("0.08"), estimated=False)
+    assert budget.spent() == Decimal("0.08")
+    with pytest.raises(BudgetError, match="needs \\$0.1"):
+        budget.try_reserve(dime, seconds=600)
