@@ -2,7 +2,7 @@ import google_interactions
 
 project = "google-interactions"
 release = google_interactions.__version__
-extensions = ["sphinx.ext.autodoc", "sphinx.ext.doctest"]
+extensions = ["sphinx.ext.autodoc", "sphinx.ext.doctest", "sphinx.ext.napoleon"]
 default_role = "literal"
 autodoc_member_order = "bysource"
 add_module_names = False

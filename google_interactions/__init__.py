@@ -2,10 +2,13 @@
 
 from ._calls.client import Client
 from ._calls.model import Model
-from ._calls.run import RunOptions
 from ._calls.saving import RESULT_SCHEMA_VERSION, dumps, loads
-from ._calls.stream import Stream
 from ._chat.chat import Chat
+from ._chat.following import TurnStream
+from ._chat.head import Selection
+from ._chat.history import PastTurns
+from ._chat.listing import Conversation
+from ._chat.turn import Turn
 from ._connection.credential import Credential
 from ._connection.deadline import Deadline
 from ._dialects.base import Dialect
@@ -51,7 +54,7 @@ from ._records.links import InlineFile, Link
 from ._records.media import Media, MediaOptions
 from ._records.messages import ChatInput, Input, Message
 from ._records.profile import Profile
-from ._records.reply import AudioDelta, Delta, Event, Reask, Reply, Resume, TextDelta, ThoughtDelta
+from ._records.reply import AudioDelta, Delta, Event, Reask, Reply, TextDelta, ThoughtDelta
 from ._records.request import Request
 from ._records.text import Text
 from ._records.tool_sets import ToolSet
@@ -59,7 +62,10 @@ from ._records.tools import Function, HostedTool, HostedUse, Tool, TypeSchema, n
 from ._records.usage import Usage
 from ._records.wire import IDENTITY_SCHEMA_VERSION, WireRequest
 from ._stores.store import History, MemoryStore, Store
+from ._streams.stream import Stream
 from ._turn.current import current_deadline
+from ._turn.options import RunOptions
+from ._turn.state import CallRecord, Resume
 from ._version import __version__
 
 __all__ = [
@@ -72,6 +78,7 @@ __all__ = [
     "AuthenticationError",
     "BlockedError",
     "BudgetError",
+    "CallRecord",
     "CapabilityError",
     "Charge",
     "Chat",
@@ -83,6 +90,7 @@ __all__ = [
     "ContextKey",
     "ContextLengthError",
     "Continuation",
+    "Conversation",
     "Credential",
     "Deadline",
     "DeadlineError",
@@ -107,6 +115,7 @@ __all__ = [
     "Model",
     "Options",
     "OutputError",
+    "PastTurns",
     "PluginError",
     "Profile",
     "ProtocolError",
@@ -118,6 +127,7 @@ __all__ = [
     "RequestError",
     "Resume",
     "RunOptions",
+    "Selection",
     "Send",
     "ServerError",
     "SignatureError",
@@ -135,6 +145,8 @@ __all__ = [
     "ToolResult",
     "ToolSet",
     "TransportError",
+    "Turn",
+    "TurnStream",
     "TypeSchema",
     "Usage",
     "WireRequest",

@@ -3,12 +3,17 @@
 import copy
 import dataclasses
 from collections.abc import Collection, Iterable, Mapping
+from datetime import datetime
 from types import EllipsisType
 from typing import IO, Any, Self, Unpack
 from urllib.parse import urlencode
 
 import requests
 
+from .._chat import listing
+from .._chat.chat import off_loop
+from .._chat.listing import Conversation
+from .._chat.setup import check_store
 from .._connection.connection import Connection
 from .._connection.credential import checked_secret
 from .._connection.deadline import Deadline
@@ -28,8 +33,9 @@ from .._prepare.options import Options, check_options
 from .._prepare.pipeline import Pipeline
 from .._records.profile import Profile
 from .._stores.store import Store
+from .._streams.stream import drain
+from .._turn.state import TurnStatus
 from .model import Model
-from .stream import drain
 
 
 class Client:
@@ -181,6 +187,75 @@ class Client:
     def store(self, url: str) -> Store:
         """Return the store that `model.chat(storage=url)` uses, say to list its `ids()`."""
         return self._plugins.store(url)
+
+    def conversations(
+        self,
+        storage: Store | str,
+        *,
+        prefix: str = "",
+        status: TurnStatus | None = None,
+        limit: int = 50,
+        after: str | None = None,
+    ) -> list[Conversation]:
+        """List stored conversations, the last updated first.
+
+        Args:
+            storage: A store or its URL.
+            prefix: List only the ids that start with this. End it with a separator, since
+                `user-42` also starts `user-421`.
+            status: List only those whose last turn has this status.
+            limit: The size of the page, at most 1,000. A shorter page is the last.
+            after: The `cursor` of the last conversation on the previous page.
+
+        Raises:
+            RequestError: An argument is wrong.
+            StoreError: The store failed.
+        """
+        store = self._opened(storage)
+        return listing.conversations(store, self._plugins, prefix, status, limit, after)
+
+    def purge(self, storage: Store | str, *, prefix: str, before: datetime | None = None) -> int:
+        """Delete conversations with their attachments, and return how many there were.
+
+        Args:
+            storage: A store or its URL.
+            prefix: Delete the ids that start with this. An empty prefix means every conversation.
+                A turn that is under way in one of them is not saved, even if it is the first.
+            before: Delete only those that were last updated before this time, which needs a time
+                zone. The age of a conversation from release 0.1 counts from the first such purge.
+
+        Raises:
+            RequestError: An argument is wrong.
+            StoreError: The store failed. It is safe to purge again.
+        """
+        return listing.purge(self._opened(storage), self._plugins, self, prefix, before)
+
+    async def aconversations(
+        self,
+        storage: Store | str,
+        *,
+        prefix: str = "",
+        status: TurnStatus | None = None,
+        limit: int = 50,
+        after: str | None = None,
+    ) -> list[Conversation]:
+        """Like `conversations`, without blocking the event loop."""
+        return await off_loop(
+            lambda: self.conversations(
+                storage, prefix=prefix, status=status, limit=limit, after=after
+            )
+        )
+
+    async def apurge(
+        self, storage: Store | str, *, prefix: str, before: datetime | None = None
+    ) -> int:
+        """Like `purge`, without blocking the event loop."""
+        return await off_loop(lambda: self.purge(storage, prefix=prefix, before=before))
+
+    def _opened(self, storage: Store | str) -> Store:
+        store = self.store(storage) if isinstance(storage, str) else storage
+        check_store(store)
+        return store
 
     def with_options(
         self,

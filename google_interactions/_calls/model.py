@@ -6,19 +6,24 @@ from types import MappingProxyType
 from typing import Any, Unpack
 
 from .._chat.chat import Chat
+from .._chat.setup import ChatSetup
 from .._connection.deadline import Deadline
 from .._errors import RequestError
 from .._exchange.chain import Chain
 from .._prepare.conversation import as_messages
 from .._prepare.options import Options, check_options, streaming
+from .._records.continuation import Continuation
 from .._records.messages import Input
 from .._records.profile import Profile
-from .._records.reply import Flow, Reply, Resume, T
+from .._records.reply import Flow, Reply, T
 from .._records.request import Request
 from .._records.wire import WireRequest
 from .._stores.store import MemoryStore, Store
-from .run import Run, RunOptions, check_run_options
-from .stream import Stream, drain
+from .._streams.stream import Stream, drain
+from .._turn.driver import Driver, new_turn
+from .._turn.options import RunOptions, check_run_options
+from .._turn.recorder import Recorder
+from .._turn.state import Resume
 
 
 class Model:
@@ -54,16 +59,38 @@ class Model:
         return self._pipeline.gate.capabilities
 
     def prepare(self, input: Input, **options: Unpack[Options[Any]]) -> WireRequest:
-        """Return the audited bytes that `generate` would send."""
+        """Return the audited bytes that `generate` would send, before any `wrap_request`.
+
+        Takes what `generate` does, and raises `RequestError` where it would.
+        """
         return self._pipeline.wire(self._request(input, check_options(options)))
 
     def generate(self, input: Input, **options: Unpack[Options[T]]) -> Reply[T]:
-        """Send one request, and return its reply. It never runs a function."""
-        return drain(self._call(input, options, watched=False)[0])
+        """Send one request, and return its reply. It never runs a function.
+
+        Args:
+            input: A string, a list of parts, or messages.
+            options: See `Options`. They replace the model's defaults for this call.
+
+        Returns:
+            The reply. Its `continuation` carries the conversation on.
+
+        Raises:
+            RequestError: The input or an option is wrong. Nothing was sent.
+            APIError: The service refused the request.
+            TransportError: The connection failed, or the time limit passed.
+            OutputError: The reply does not fit `output` or `validate`.
+        """
+        checked = check_options(options)
+        request = self._request(input, checked)
+        return drain(self._chain.ask(request, self._service.deadline(checked), emit_events=False))
 
     def stream(self, input: Input, **options: Unpack[Options[T]]) -> Stream[T]:
         """Like `generate`, but shows the reply as it arrives."""
-        return Stream(*self._call(input, streaming(options), watched=True))
+        checked = check_options(streaming(options))
+        deadline = self._service.deadline(checked)
+        flow = self._chain.ask(self._request(input, checked), deadline, emit_events=True)
+        return Stream(_then_calls(flow), deadline)
 
     async def agenerate(self, input: Input, **options: Unpack[Options[T]]) -> Reply[T]:
         """Like `generate`, without blocking the event loop. Cancelling it closes the call."""
@@ -71,21 +98,46 @@ class Model:
         deadline = self._service.deadline(checked)
 
         def flow() -> Flow:  # Encoding a large request takes time too.
-            return (yield from self._send(input, checked, deadline, watched=False))
+            request = self._request(input, checked)
+            return (yield from self._chain.ask(request, deadline, emit_events=False))
 
         return await Stream[T](flow(), deadline).areply()
 
     def run(self, input: Input | Resume, **options: Unpack[RunOptions[T]]) -> Reply[T]:
-        """Call the functions that the model asks for, until it answers."""
-        return drain(self._run(input, options, watched=False)[0])
+        """Call the functions that the model asks for, until it answers.
+
+        Args:
+            input: As for `generate`, or the `resume` of an earlier run's error.
+            options: Those of `generate`, and `max_rounds`, `parallel` and `approve`.
+
+        Returns:
+            The last reply, with the usage and steps of all the rounds. Its status is
+            `requires_action` if a call awaits the app.
+
+        Raises:
+            ToolLoopError: The model still called functions after `max_rounds` requests.
+            Exception: What `generate` or a function raises. Once the model has made a call, the
+                exception has a `resume`.
+        """
+        checked = check_run_options(options)
+        driver = self._driver(input, checked, self._service.deadline(checked))
+        return drain(driver.flow(emit_events=False))
 
     def run_stream(self, input: Input | Resume, **options: Unpack[RunOptions[T]]) -> Stream[T]:
         """Like `run`, but shows text, calls and results as they happen."""
-        return Stream(*self._run(input, streaming(options), watched=True))
+        checked = check_run_options(streaming(options))
+        deadline = self._service.deadline(checked)
+        return Stream(self._driver(input, checked, deadline).flow(emit_events=True), deadline)
 
     async def arun(self, input: Input | Resume, **options: Unpack[RunOptions[T]]) -> Reply[T]:
         """Like `run`, without blocking the event loop. The tools run on the call's own thread."""
-        return await Stream[T](*self._run(input, options, watched=False)).areply()
+        checked = check_run_options(options)
+        deadline = self._service.deadline(checked)
+
+        def flow() -> Flow:
+            return (yield from self._driver(input, checked, deadline).flow(emit_events=False))
+
+        return await Stream[T](flow(), deadline).areply()
 
     def chat(
         self,
@@ -93,18 +145,48 @@ class Model:
         id: str | None = None,
         *,
         window: int | None = None,
+        max_history_tokens: int | None = None,
+        summarize: "bool | str | Model" = False,
         **options: Unpack[RunOptions[T]],
     ) -> Chat[T]:
-        """Open a conversation, kept in `storage` under `id`, or else in memory.
+        """Open a conversation. Nothing is read until it is used.
 
-        `window` is the number of earlier turns to send. `options` count as each call's.
+        Args:
+            storage: A store or its URL. Without one, the conversation is kept in memory.
+            id: The conversation's name in the store: any non-empty text.
+            window: Send only this many of the earlier turns.
+            max_history_tokens: Keep each request within about this many tokens, by leaving out the
+                oldest turns in large and rare steps.
+            summarize: Send a summary in the place of those turns. True has this model write it,
+                and a name or a `Model` another.
+            options: Those of `run`. They count as each call's.
+
+        Raises:
+            RequestError: An argument is wrong.
+            StoreError: No plugin opens the URL.
         """
         if storage is None:
             # The id is what ties a `resume` to its chat, so it must be this one's own.
             storage, id = MemoryStore(), os.urandom(8).hex() if id is None else id
         elif isinstance(storage, str):
             storage = self._pipeline.plugins.store(storage)
-        return Chat(self._pipeline, self._service, storage, id, window, options)
+        if not isinstance(summarize, bool | str | Model | None):
+            raise RequestError("summarize must be True, a model's name or a Model")
+        given = {
+            "window": window,
+            "max_history_tokens": max_history_tokens,
+            "summarize": summarize or None,
+        }
+        limits = {name: value for name, value in given.items() if value is not None}
+        return Chat(
+            ChatSetup(
+                chain=self._chain,
+                store=storage,
+                id="" if id is None else id,
+                limits=limits,
+                options=options,
+            )
+        )
 
     def _request(self, input: Input, options: Mapping[str, Any]) -> Request:
         if isinstance(input, Resume):
@@ -112,21 +194,27 @@ class Model:
         messages = as_messages(input)
         return self._pipeline.request(self._pipeline.template(messages, options), messages)
 
-    def _call(
-        self, input: Input, options: Mapping[str, Any], watched: bool
-    ) -> tuple[Flow, Deadline]:
-        checked = check_options(options)
-        deadline = self._service.deadline(checked)
-        return self._send(input, checked, deadline, watched), deadline
+    def _driver(
+        self, input: Input | Resume, options: Mapping[str, Any], deadline: Deadline
+    ) -> Driver:
+        if isinstance(input, Resume) and input.origin:  # Its calls would run with no trace.
+            raise RequestError("This resume point is from a chat: give it to that chat's send")
+        messages = () if isinstance(input, Resume) else as_messages(input)
+        if isinstance(input, Resume):
+            options = {**options, "continuation": input.continuation}
+        template = self._pipeline.template(messages, options)
+        history = template.continuation or Continuation(self.dialect, None, outlines=())
+        turn = input if isinstance(input, Resume) else new_turn(history)
+        driver = Driver(turn, template, options, self._chain, deadline, Recorder())
+        if isinstance(input, Resume):
+            driver.lift_forced_choice()
+        request = driver.admit(messages)
+        if not self._pipeline.plugins.implements("wrap_request"):  # Else it may yet be rerouted.
+            self._pipeline.check_capabilities(request)
+        return driver
 
-    def _send(
-        self, input: Input, options: Mapping[str, Any], deadline: Deadline, watched: bool
-    ) -> Flow:
-        return self._chain.ask(self._request(input, options), deadline, watched)
 
-    def _run(
-        self, input: Input | Resume, options: Mapping[str, Any], watched: bool
-    ) -> tuple[Flow, Deadline]:
-        checked = check_run_options(options)
-        deadline = self._service.deadline(checked)
-        return Run(self._pipeline, self._service, deadline, input, checked).flow(watched), deadline
+def _then_calls(flow: Flow) -> Flow:
+    reply = yield from flow
+    yield from reply.tool_calls  # Only now is each known to be whole and allowed.
+    return reply

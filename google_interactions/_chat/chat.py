@@ -1,71 +1,224 @@
-"""A conversation whose every turn is loaded, run and saved, whole or not at all."""
+"""A stored conversation."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import Any, Generic, TypeVar, Unpack, overload
 
-from .._calls.run import Run, RunOptions, TurnOptions, check_run_options
-from .._calls.stream import Stream, drain
 from .._connection.deadline import Deadline
-from .._errors import ConflictError, RequestError, StoreError
-from .._exchange.service import Service
+from .._errors import APIError, ClosedError, ConflictError, RequestError
+from .._prepare.conversation import as_messages, check_alone
 from .._prepare.options import merge_options, streaming
-from .._prepare.pipeline import Pipeline
 from .._records.calls import ToolCall
 from .._records.messages import Input, Message
-from .._records.reply import Flow, Reply, Resume, T
-from .._records.text import check_text
+from .._records.reply import Flow, Reply, T
 from .._records.usage import Usage
-from .._stores.store import Store
-from .claim import Claim
-from .next_turn import NextTurn
-from .resume import ChatResume, resuming, rounds_to_resume
-from .turns import Turn, read_steps
+from .._streams.stream import Stream, drain
+from .._turn.options import RunOptions, TurnOptions, check_run_options
+from .._turn.state import Resume
+from . import background, editing, listing, repairing
+from .following import Follower, Position, TurnStream
+from .opening import Opening, Task
+from .owner import is_running, local_owner, status_of
+from .setup import ChatSetup
+from .turn import Turn, turns_of
 
 R = TypeVar("R")
 
 
 class Chat(Generic[T]):
-    """Get one from `Model.chat`. It holds no history, so build one for each web request."""
+    """Get one from `Model.chat`. It holds no history, so build one for each web request.
 
-    def __init__(
-        self,
-        pipeline: Pipeline,
-        service: Service,
-        store: Store,
-        id: str | None,
-        window: int | None,
-        options: Mapping[str, Any],
-    ) -> None:
-        if not isinstance(id, str) or not id:
-            raise RequestError(f"A stored chat needs a non-empty string as its id, not {id!r}")
-        check_text(id, "The chat's id")
-        if window is not None and (type(window) is not int or window < 0):
-            raise RequestError("window must be a whole number of turns")
-        if isinstance(store, type) or not hasattr(store, "load"):
-            raise RequestError("storage must be a Store, or a URL such as 'sqlite:///chats.db'")
-        self.id, self.store = id, store
-        self._pipeline, self._service, self._window = pipeline, service, window
-        self._options = _checked(options)
+    Any method raises `StoreError` if the store fails. Those that change the conversation raise
+    `ConflictError` if another request changed it first or is running a turn in it.
+    """
+
+    def __init__(self, setup: ChatSetup) -> None:
+        self._setup = replace(setup, options=_checked(setup.options))
+        self.id, self.store = setup.id, setup.store
 
     def __repr__(self) -> str:
-        return f"<Chat {self.id!r} with {self._pipeline.model}>"
+        return f"<Chat {self.id!r} with {self._setup.chain.pipeline.model}>"
 
     @overload
     def send(self, input: Input | Resume, **options: Unpack[TurnOptions]) -> Reply[T]: ...
     @overload
     def send(self, input: Input | Resume, **options: Unpack[RunOptions[R]]) -> Reply[R]: ...
     def send(self, input: Input | Resume, **options: Any) -> Reply[Any]:
-        """Take a turn, running tools as `Model.run` does, and save it."""
-        return drain(self._start(input, options, watched=False)[0])
+        """Take a turn, running tools as `Model.run` does, and save it.
+
+        Args:
+            input: The new message, results for pending calls, `[]` to go on with a paused turn,
+                or an error's `resume`.
+            options: Those of `Model.run`. They replace the chat's for this call.
+
+        Returns:
+            The answer, or a reply with the status `requires_action` if the turn paused.
+
+        Raises:
+            InteractionsError: As `Model.run` does. A turn in which a call started stays saved.
+        """
+        return drain(self._flow(self._task("send", options, input), emit_events=False)[0])
 
     @overload
     def stream(self, input: Input | Resume, **options: Unpack[TurnOptions]) -> Stream[T]: ...
     @overload
     def stream(self, input: Input | Resume, **options: Unpack[RunOptions[R]]) -> Stream[R]: ...
     def stream(self, input: Input | Resume, **options: Any) -> Stream[Any]:
-        """Like `send`, but shows the turn as it happens. It is saved when it is read to its end."""
-        return Stream(*self._start(input, streaming(options), watched=True))
+        """Like `send`, but shows the turn as it happens. It advances only while it is read."""
+        return Stream(*self._flow(self._task("send", streaming(options), input), emit_events=True))
+
+    def resume(self, **options: Unpack[TurnOptions]) -> Reply[T]:
+        """Finish the last turn, if it is interrupted, paused or was started for a task queue.
+
+        Returns the answer, or a `requires_action` reply if a call still awaits the app. Raises
+        `RequestError` if there is no such turn, and otherwise what `send` does.
+        """
+        return drain(self._flow(self._task("resume", options), emit_events=False)[0])
+
+    def regenerate(self, **options: Unpack[TurnOptions]) -> Reply[T]:
+        """Ask for the last turn's answer again, and replace it once the new one exists.
+
+        Calls that have run stay in the turn with their results, and do not run again. Raises
+        `RequestError` if the chat is empty, and otherwise what `send` does.
+        """
+        return drain(self._flow(self._task("regenerate", options), emit_events=False)[0])
+
+    def edit(self, turn_id: str, input: Input, **options: Unpack[TurnOptions]) -> Reply[T]:
+        """Replace a turn and all later ones with a turn for `input`, once its answer exists.
+
+        Raises `RequestError` if no turn has the id, and otherwise what `send` does.
+        """
+        return drain(self._flow(self._task("edit", options, input, turn_id), emit_events=False)[0])
+
+    def start(
+        self,
+        input: Input | None = None,
+        *,
+        replace: str | None = None,
+        launch: Callable[[str], object] | None = None,
+        **options: Unpack[TurnOptions],
+    ) -> TurnStream[T]:
+        """Save the input now, and have it answered whether or not anyone reads.
+
+        Args:
+            input: As for `send`.
+            replace: A turn's id. With an input the turn is edited, and without one regenerated.
+            launch: Gets the chat's id, and queues a task that calls `resume()` on the same chat.
+                Without it, a thread of this process answers.
+            options: As for `send`. With `launch`, give them to the task's chat instead.
+
+        Returns:
+            The events from now on. Closing the stream does not stop the turn: `stop` does.
+
+        Raises:
+            ConflictError: A turn is running already. Nothing was sent.
+        """
+        if launch and (given := options.keys() - {"system_instruction"}):
+            raise RequestError(f"{min(given)} cannot reach the task: give it to the task's chat")
+        if input is None and replace is None:
+            raise RequestError("start needs an input, or replace= with the turn to regenerate")
+        kind: Any = "send" if replace is None else "regenerate" if input is None else "edit"
+        task = self._task(kind, streaming(options), input, replace)
+        return background.start(self._setup, task, launch)
+
+    def follow(self, after: str | None = None) -> TurnStream[T] | None:
+        """Return the running turn's events, from any process, or None if no turn is running.
+
+        `after` is a stream's `last_event_id`. The stream then has only the later events, even if
+        their turn has ended since. Raises `RequestError` if it is not an event's id.
+        """
+        seen = None if after is None else Position.parse(after)
+        log = self._setup.read(1)
+        if (last := log.last_turn()) is None:
+            return None
+        if not (seen and seen.turn_id == last.id):
+            if not (is_running(log.head) or log.head.is_queued):
+                return None
+            seen = Position(last.id)
+        return TurnStream(Follower(self._setup, seen, local_owner(log.head)))
+
+    def stop(self) -> bool:
+        """End the running turn, from any process, and keep its input and its text so far.
+
+        Returns False if no saved turn was running.
+        """
+        return editing.stop(self._setup)
+
+    def turns(self, last: int | None = None) -> list[Turn]:
+        """Return the saved turns, oldest first: all of them, or only the `last` so many."""
+        if last is not None and (type(last) is not int or last < 0):
+            raise RequestError("last must be a whole number of turns")
+        log = self._setup.read(last)
+        count = log.head.turn_count
+        return turns_of(log, 0 if last is None else max(count - last, 0), count)
+
+    @property
+    def messages(self) -> list[Message]:
+        """What to show a person: the text and files of both sides, and each answer's sources."""
+        return [message for turn in self.turns() for message in turn.messages]
+
+    @property
+    def pending(self) -> list[ToolCall]:
+        """The calls that wait for the app to answer or approve them."""
+        log = self._setup.read(1)
+        status, last = status_of(log.head), log.last_turn()
+        if last is None or status not in ("paused", "interrupted"):
+            return []
+        return [call.call for call in last.waiting_calls() if status == "paused" or call.held]
+
+    @property
+    def usage(self) -> Usage | None:
+        """The sum over the saved turns and the summaries."""
+        log = self._setup.read(None)
+        usages = [usage for turn in log.turns(0, log.head.turn_count) for usage in turn.usages()]
+        return Usage.sum([*usages, *(Usage(**each) for each in log.head.summary_usage)])
+
+    def update(
+        self, *, title: str | None = None, metadata: Mapping[str, Any] | None = None
+    ) -> None:
+        """Set the title, or replace the metadata. A turn that is running is not disturbed.
+
+        Raises `RequestError` for a title over 1,000 characters, or metadata that is not JSON or is
+        over 64 KiB. An empty title brings the default back.
+        """
+        editing.update(self._setup, title, metadata)
+
+    def extend(self, messages: Input) -> None:
+        """Add a history with no model call. A turn begins at each user message.
+
+        Raises `RequestError`, and adds nothing, if a call lacks its result or a message is empty.
+        """
+        editing.extend(self._setup, as_messages(messages))
+
+    def undo(self) -> bool:
+        """Remove the last turn, even a running or damaged one. Returns False if there was none."""
+        return editing.undo(self._setup)
+
+    def fork(self, id: str, *, at: str | None = None) -> "Chat[T]":
+        """Copy the conversation to an unused id, up to and including the turn `at` if it is given.
+
+        Returns the copy. A call that is still waiting can run only in the original.
+        """
+        copy = replace(self._setup, id=id)
+        editing.fork(self._setup, copy, at)
+        return Chat(copy)
+
+    def repair(self, error: APIError | None = None) -> bool:
+        """Mend a history that the service refuses, and keep all of its text.
+
+        After a `SignatureError`, placeholders replace the signatures. After a `MissingFileError`,
+        a note replaces the link to that file. Without an error, it does both, for every link to an
+        upload. Returns False if nothing needed mending.
+        """
+        return repairing.repair(self._setup, error)
+
+    def reset_instruction(self) -> None:
+        """Forget the saved system instruction, so that the chat follows the model's default."""
+        editing.reset_instruction(self._setup)
+
+    def delete(self) -> None:
+        """Remove the conversation, with the attachments that no other one uses."""
+        listing.delete(self.store, self._setup.plugins, self._setup.chain.client, self.id)
 
     @overload
     async def asend(self, input: Input | Resume, **options: Unpack[TurnOptions]) -> Reply[T]: ...
@@ -73,131 +226,138 @@ class Chat(Generic[T]):
     async def asend(self, input: Input | Resume, **options: Unpack[RunOptions[R]]) -> Reply[R]: ...
     async def asend(self, input: Input | Resume, **options: Any) -> Reply[Any]:
         """Like `send`, without blocking the event loop."""
-        return await Stream[T](*self._start(input, options, watched=False)).areply()
+        return await self._areply(self._task("send", options, input))
 
-    @property
-    def messages(self) -> list[Message]:
-        """What to show a person: the text and files of both sides, and each answer's sources."""
-        dialect = self._pipeline.plugins.dialect
-        return [each for turn in self._turns() for each in turn.messages(dialect(turn.dialect))]
+    async def aresume(self, **options: Unpack[TurnOptions]) -> Reply[T]:
+        """Like `resume`, without blocking the event loop."""
+        return await self._areply(self._task("resume", options))
 
-    @property
-    def pending(self) -> list[ToolCall]:
-        """The calls on which the last turn paused."""
-        stored = self.store.load(self.id).turns
-        return list(Turn.read(stored, len(stored) - 1).pending) if stored else []
+    async def aregenerate(self, **options: Unpack[TurnOptions]) -> Reply[T]:
+        """Like `regenerate`, without blocking the event loop."""
+        return await self._areply(self._task("regenerate", options))
 
-    @property
-    def usage(self) -> Usage | None:
-        """The sum over the saved turns."""
-        return Usage.sum(turn.usage for turn in self._turns())
+    async def aedit(self, turn_id: str, input: Input, **options: Unpack[TurnOptions]) -> Reply[T]:
+        """Like `edit`, without blocking the event loop."""
+        return await self._areply(self._task("edit", options, input, turn_id))
 
-    def undo(self) -> bool:
-        """Remove the last turn, even a damaged one. Returns False if there was none."""
-        revision, stored = self.store.load(self.id)
-        if stored:
-            self.store.save(self.id, revision, len(stored) - 1, ())
-        return bool(stored)
+    async def astart(
+        self,
+        input: Input | None = None,
+        *,
+        replace: str | None = None,
+        launch: Callable[[str], object] | None = None,
+        **options: Unpack[TurnOptions],
+    ) -> TurnStream[T]:
+        """Like `start`, without blocking the event loop."""
+        return await off_loop(lambda: self.start(input, replace=replace, launch=launch, **options))
 
-    def fork(self, id: str) -> "Chat[T]":
-        """Copy the conversation to an unused id, and return the copy."""
-        twin = Chat[T](self._pipeline, self._service, self.store, id, self._window, self._options)
-        revision, taken = self.store.load(id)
-        if taken:
-            raise ConflictError(f"Cannot fork to {id!r}, which holds a conversation")
-        stored = list(self.store.load(self.id).turns)
-        read_steps(stored, 0, len(stored))  # Damage is reported, not copied.
-        # The request that is running the original's calls would never release the copy.
-        if stored and (last := Turn.read(stored, len(stored) - 1)).busy_until:
-            stored[-1] = replace(last, busy_until=0).pack(len(stored) - 1)
-        self.store.save(id, revision, 0, stored)
-        return twin
+    async def afollow(self, after: str | None = None) -> TurnStream[T] | None:
+        """Like `follow`, without blocking the event loop."""
+        return await off_loop(lambda: self.follow(after))
 
-    def delete(self) -> None:
-        """Remove every turn."""
-        self.store.delete(self.id)
+    async def astop(self) -> bool:
+        """Like `stop`, without blocking the event loop."""
+        return await off_loop(self.stop)
+
+    async def aturns(self, last: int | None = None) -> list[Turn]:
+        """Like `turns`, without blocking the event loop. Their messages and calls are read too."""
+
+        def read() -> list[Turn]:
+            turns = self.turns(last)
+            for turn in turns:
+                _ = turn.messages, turn.calls, turn.charges  # Long texts come from the store.
+            return turns
+
+        return await off_loop(read)
 
     async def amessages(self) -> list[Message]:
         """Like `messages`, without blocking the event loop."""
-        return await _off_loop(lambda: self.messages)
+        return await off_loop(lambda: self.messages)
 
     async def apending(self) -> list[ToolCall]:
         """Like `pending`, without blocking the event loop."""
-        return await _off_loop(lambda: self.pending)
+        return await off_loop(lambda: self.pending)
 
     async def ausage(self) -> Usage | None:
         """Like `usage`, without blocking the event loop."""
-        return await _off_loop(lambda: self.usage)
+        return await off_loop(lambda: self.usage)
+
+    async def aupdate(
+        self, *, title: str | None = None, metadata: Mapping[str, Any] | None = None
+    ) -> None:
+        """Like `update`, without blocking the event loop."""
+        await off_loop(lambda: self.update(title=title, metadata=metadata))
+
+    async def aextend(self, messages: Input) -> None:
+        """Like `extend`, without blocking the event loop."""
+        await off_loop(lambda: self.extend(messages))
 
     async def aundo(self) -> bool:
         """Like `undo`, without blocking the event loop."""
-        return await _off_loop(self.undo)
+        return await off_loop(self.undo)
 
-    async def afork(self, id: str) -> "Chat[T]":
+    async def afork(self, id: str, *, at: str | None = None) -> "Chat[T]":
         """Like `fork`, without blocking the event loop."""
-        return await _off_loop(lambda: self.fork(id))
+        return await off_loop(lambda: self.fork(id, at=at))
+
+    async def arepair(self, error: APIError | None = None) -> bool:
+        """Like `repair`, without blocking the event loop."""
+        return await off_loop(lambda: self.repair(error))
+
+    async def areset_instruction(self) -> None:
+        """Like `reset_instruction`, without blocking the event loop."""
+        await off_loop(self.reset_instruction)
 
     async def adelete(self) -> None:
         """Like `delete`, without blocking the event loop."""
-        await _off_loop(self.delete)
+        await off_loop(self.delete)
 
-    def _turns(self) -> list[Turn]:
-        stored = self.store.load(self.id).turns
-        return [Turn.read(stored, position) for position in range(len(stored))]
-
-    def _start(
-        self, input: Input | Resume, options: Mapping[str, Any], watched: bool
-    ) -> tuple[Flow, Deadline]:
-        merged = merge_options(self._options, _checked(options))
-        deadline = self._service.deadline(merged)
-        rechosen = options.get("tool_choice") is not None
-        return self._take_turn(input, merged, deadline, watched, rechosen), deadline
-
-    def _take_turn(
+    def _task(
         self,
-        input: Input | Resume,
-        options: dict[str, Any],
-        deadline: Deadline,
-        watched: bool,
-        rechosen: bool,
-    ) -> Flow:
-        turn = NextTurn(self.store, self.id, self._window)
-        earlier: tuple[Reply[Any], ...] = ()
-        if isinstance(input, Resume):
-            earlier = rounds_to_resume(input, turn.origin)
-        elif turn.continuation and turn.paused and not rechosen:
-            input = resuming(turn.continuation, input)
-        options["continuation"] = turn.continuation
-        claim = Claim(turn, turn.paused, deadline) if turn.paused else None
-        if claim:
-            input = claim.complete(input)
-        run = Run(
-            self._pipeline, self._service, deadline, input, options, claim.take if claim else None
+        kind: Any,
+        options: Mapping[str, Any],
+        input: Input | Resume | None = None,
+        turn_id: str | None = None,
+    ) -> Task:
+        """Check all that can be checked without the store, so that bad input raises at the call."""
+        task = Task(
+            kind=kind,
+            options=merge_options(self._setup.options, _checked(options)),
+            turn_id=turn_id,
+            chooses_tool_anew=options.get("tool_choice") is not None,
         )
-        try:
-            reply = yield from run.flow(watched)
-            deadline.raise_if_cancelled()
-            try:
-                turn.save(turn.ending_in(reply, (*earlier, *run.rounds)))
-            except StoreError as error:
-                error.reply, error.partial_text = reply, reply.text
-                if not isinstance(error, ConflictError):
-                    error.resume = run.before_last_request()
-                    run.rounds.pop()
-                raise
-        except BaseException as error:
-            if claim:
-                claim.release(run.progress())
-            if isinstance(resume := vars(error).get("resume"), Resume):
-                rounds = (*earlier, *run.rounds)
-                vars(error)["resume"] = ChatResume(
-                    resume.continuation, resume.results, resume.reply, turn.origin, rounds
-                )
+        if kind == "edit" and not (isinstance(turn_id, str) and turn_id):
+            raise RequestError("edit needs the id of one of chat.turns()")
+        if isinstance(input, Resume):
+            return replace(task, resume_point=input)
+        if kind in ("send", "edit"):
+            task = replace(task, messages=as_messages(input))
+            check_alone(task.messages)
+        return task
+
+    def _flow(self, task: Task, emit_events: bool) -> tuple[Flow, Deadline]:
+        deadline = self._setup.chain.service.deadline(task.options)
+        if emit_events:  # A view must fail before it answers 200.
+            self._setup.chain.pipeline.check_early(task.messages, task.options)
+        return _take_turn(self._setup, task, deadline, emit_events), deadline
+
+    async def _areply(self, task: Task) -> Reply[Any]:
+        return await Stream[Any](*self._flow(task, emit_events=False)).areply()
+
+
+def _take_turn(setup: ChatSetup, task: Task, deadline: Deadline, emit_events: bool) -> Flow:
+    driver, journal = Opening(setup, task, deadline).driver()
+    try:
+        return (yield from driver.flow(emit_events or driver.turn.in_background))
+    except ClosedError as error:
+        if not journal.owner.is_displaced:
             raise
-        return reply
+        conflict = ConflictError("Another request stopped, removed or took over this turn")
+        conflict.reply, conflict.partial_text = error.reply, error.partial_text
+        raise conflict from None
 
 
-async def _off_loop(work: Callable[[], R]) -> R:
+async def off_loop(work: Callable[[], R]) -> R:
     import asyncio  # It is slow to import.
 
     return await asyncio.to_thread(work)

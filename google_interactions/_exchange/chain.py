@@ -34,8 +34,8 @@ class Chain:
 
     def ask(self, request: Request, deadline: Deadline, emit_events: bool) -> Flow:
         """Return the flow of one reply. Unless a plugin wraps it, a bad request raises at once."""
-        first = self._start(request, deadline, emit_events)
-        return self._with_reasks(first, request, deadline, emit_events)
+        flow = self._start(request, deadline, emit_events)
+        return self._with_reasks(flow, request, deadline, emit_events) if request.reasks else flow
 
     def _with_reasks(
         self, flow: Flow, request: Request, deadline: Deadline, emit_events: bool
@@ -56,8 +56,6 @@ class Chain:
             rejected.append(failed)
             yield Reask(reason)
             flow = self._start(self._correction(request, failed, reason), deadline, emit_events)
-        yield from reply.tool_calls  # Only now is each known to be whole and allowed.
-        yield None
         return _replacing(rejected, reply) if rejected else reply
 
     def _correction(self, request: Request, failed: Reply[Any], reason: str) -> Request:

@@ -1,6 +1,5 @@
 """From what the dialect decoded to the `Reply` that the caller gets."""
 
-import dataclasses
 from collections.abc import Iterator, Sequence
 from copy import deepcopy
 from typing import Any
@@ -69,18 +68,6 @@ def as_deltas(reply: Reply[Any]) -> Iterator[Event]:
     if reply.text:
         yield TextDelta(reply.text)
     yield from AudioDelta.from_media(reply.media)
-
-
-def join_rounds(rounds: Sequence[Reply[Any]]) -> Reply[Any]:
-    """Return the last reply, with the usage, steps and hosted uses of them all."""
-    if len(rounds) == 1:
-        return rounds[0]
-    return dataclasses.replace(
-        rounds[-1],
-        usage=Usage.sum(reply.usage for reply in rounds),
-        steps=[step for reply in rounds for step in reply.steps],
-        hosted=[use for reply in rounds for use in reply.hosted],
-    )
 
 
 def _tidy(use: HostedUse, request: Request, plugins: Plugins) -> HostedUse:

@@ -7,7 +7,7 @@ from dataclasses import replace
 from typing import Any
 
 from .._errors import PluginError
-from .._prepare.pipeline import Pipeline
+from .._prepare.pipeline import Pipeline, encode_steps
 from .._records.continuation import Continuation
 from .._records.messages import Message, Part
 from .._records.reply import Reply
@@ -34,9 +34,11 @@ def adopt(
         asked = continuation.outlines[: continuation.answer_start]
     else:
         asked = history.outlines if history else ()
-        asked += pipeline.encode_steps(request.messages, history.pending if history else ())
+        asked += encode_steps(
+            pipeline.dialect, request.messages, history.pending if history else ()
+        )
     parts: list[Part] = [*filter(None, [reply.text]), *reply.media, *reply.tool_calls]
-    answer = pipeline.encode_steps([Message("assistant", parts)], ()) if parts else ()
+    answer = encode_steps(pipeline.dialect, [Message("assistant", parts)]) if parts else ()
     status = "completed" if reply.status == "requires_action" else reply.status
     return replace(
         reply,

@@ -12,15 +12,18 @@ from typing import TYPE_CHECKING, Any
 import pluggy
 
 if TYPE_CHECKING:
-    from collections.abc import Callable, Generator, Iterable
+    from collections.abc import Callable, Generator, Iterable, Sequence
     from contextlib import AbstractContextManager
 
     from .._calls.client import Client
+    from .._chat.head import Selection
+    from .._chat.history import PastTurns
     from .._connection.credential import Credential
     from .._connection.deadline import Deadline
     from .._dialects.base import Dialect
     from .._errors import InteractionsError
     from .._exchange.wrapping import Answer, Send
+    from .._records.attachments import Attachment
     from .._records.calls import ToolCall
     from .._records.charge import Charge
     from .._records.profile import Profile
@@ -96,8 +99,11 @@ def transform_request(request: Request) -> Request | None:
     and is what is audited, sent and saved. The dialect and the continuation may not change. A
     system instruction that a continuation supplies was transformed in an earlier turn.
 
-    Before a run calls functions that were left pending, this also fires for a draft, which has
-    null for their results and is not sent: its tools are the ones that may run.
+    A turn saves its input and each result as they enter it, so this also fires for a draft of the
+    next request whenever a result arrives, and before calls that were left pending run. A draft has
+    null for the results still to come, and its tools are the ones that may run. Input and results
+    that entered the turn earlier are shown as they were saved, and a change to them is ignored.
+    It also fires for each turn that `Chat.extend` imports.
     """
 
 
@@ -181,4 +187,31 @@ def around_tool(request: Request, call: ToolCall) -> AbstractContextManager[obje
 
     Fires on the thread that runs the function, after approval. The manager sees the function's
     exception, `ToolError` included, and cannot swallow it.
+    """
+
+
+@hookspec
+def around_background_turn() -> AbstractContextManager[object] | None:
+    """Return a context manager to hold on the thread that answers a `Chat.start`, or None.
+
+    Fires on the caller's thread, where it can capture a web framework's context. The manager is
+    entered and left on the new thread, which has a copy of the caller's context variables.
+    """
+
+
+@hookspec(firstresult=True)
+def select_history(history: PastTurns, client: Client, deadline: Deadline) -> Selection | None:
+    """Choose the earlier turns that a chat sends, and a summary for those that it leaves out.
+
+    Fires once before each turn that has earlier ones. The answer is saved, and comes back next time
+    as `history.selection`. A chat's `window` can only cut further. The first answer wins, and with
+    none every turn is sent.
+    """
+
+
+@hookspec
+def conversation_deleted(client: Client, attachments: Sequence[Attachment]) -> None:
+    """Remove what you keep elsewhere for a conversation that was just deleted or purged.
+
+    Fires only if it had attachments, of which the digest and the size are still known.
     """

@@ -59,6 +59,28 @@ def arrange(
     return tuple(arranged)
 
 
+def split_results(
+    messages: Sequence[Message], pending_count: int
+) -> tuple[list[ToolResult], list[Message]]:
+    """Return the results at the start of an input, which answer pending calls, and the rest."""
+    results: list[ToolResult] = []
+    rest = [message for message in messages if message.role != "system" and message.parts]
+    while rest and pending_count and any(isinstance(part, ToolResult) for part in rest[0].parts):
+        parts = rest.pop(0).parts
+        results += [part for part in parts if isinstance(part, ToolResult)]
+        if others := [part for part in parts if not isinstance(part, ToolResult)]:
+            return results, [Message("user", others), *rest]
+    return results, rest
+
+
+def check_alone(messages: Sequence[Message]) -> None:
+    """Raise for input that no history could make valid."""
+    results, rest = split_results(messages, 1)
+    name_results(results, [ToolCall(each.call_id, each.name or "", {}) for each in results])
+    if rest or (messages and not results and any(message.parts for message in messages)):
+        arrange(rest, ())
+
+
 def name_results(results: Iterable[ToolResult], pending: Iterable[ToolCall]) -> list[ToolResult]:
     """Check results that may answer only some of the calls."""
     waiting, answered = {call.id: call for call in pending}, set[str]()

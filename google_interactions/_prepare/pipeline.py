@@ -91,6 +91,12 @@ class Pipeline:
                 request = self.recheck(changed, request, "transform_request")
         return request
 
+    def check_early(self, messages: Sequence[Message], options: Mapping[str, Any]) -> None:
+        """Raise for what is wrong with a call whatever its history is, and call no transform."""
+        template = self.template(messages, options)
+        if not any(map(self.plugins.implements, ("transform_request", "wrap_request"))):
+            self.check_capabilities(template.replace(messages=tuple(messages)))
+
     def check_capabilities(self, request: Request) -> None:
         """Hold a request to the profile of the model that it now names."""
         gate = self.gate
@@ -98,15 +104,6 @@ class Pipeline:
             profile = self.plugins.first("model_profile", Profile, model=request.model)
             gate = Gate(self.dialect.profile, profile, None)
         gate.check(request)
-
-    def encode_steps(
-        self, messages: Sequence[Message], pending: Sequence[ToolCall]
-    ) -> tuple[bytes, ...]:
-        """Return messages as native steps for a history. They answer the `pending` calls."""
-        name = self.dialect.name
-        before = Continuation(name, None, outlines=(), pending=tuple(pending))
-        request = Request(self.model, name, tuple(messages), continuation=before)
-        return self.dialect.encode(request, self.base_url).steps
 
     def wire(self, request: Request) -> WireRequest:
         """Return the bytes of a request that is really sent, after every check on it."""
@@ -142,6 +139,15 @@ class Pipeline:
             changed.messages, pending, is_history=before.messages[-1].role == "assistant"
         )
         return changed.replace(messages=messages, settings=settings, tools=tools)
+
+
+def encode_steps(
+    dialect: Dialect, messages: Sequence[Message], pending: Sequence[ToolCall] = ()
+) -> tuple[bytes, ...]:
+    """Return messages as native steps for a history. They answer the `pending` calls."""
+    before = Continuation(dialect.name, None, outlines=(), pending=tuple(pending))
+    request = Request("model", dialect.name, tuple(messages), continuation=before)
+    return dialect.encode(request, "https://unused.invalid/v1beta").steps
 
 
 def _follows(changed: Request, before: Request, hook: str) -> bool:

@@ -1,6 +1,6 @@
 """What a call gives back."""
 
-from collections.abc import Generator, Iterable
+from collections.abc import Generator, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, Generic, Literal, TypeAlias, TypeVar
 
@@ -19,12 +19,13 @@ if TYPE_CHECKING:
 else:
     T = TypeVar("T")
 
-Status = Literal["completed", "requires_action", "incomplete"]
+Status = Literal["completed", "requires_action", "incomplete", "stopped"]
 
 _NO_OUTPUT = {
     "completed": "no output= was asked for",
     "requires_action": "it is requires_action. Answer its tool_calls, or use run",
     "incomplete": "it is incomplete",
+    "stopped": "it was stopped",
 }
 
 
@@ -97,15 +98,16 @@ class Reply(Generic[T]):
         return reply_html(self.footnoted("html"), self.media)
 
 
-@dataclass(frozen=True)
-class Resume:
-    """Where a failed run stopped. As a run's input, it goes on from there."""
-
-    continuation: Continuation
-    results: tuple[ToolResult, ...]
-    """Of the calls that have run, and will not run again."""
-    reply: Reply[Any] | None = field(default=None, repr=False)
-    """The rounds so far, as one reply."""
+def join_replies(replies: Sequence[Reply[Any]]) -> Reply[Any]:
+    """Return the last reply, with the usage, steps and hosted uses of them all."""
+    if len(replies) == 1:
+        return replies[0]
+    return replace(
+        replies[-1],
+        usage=Usage.sum(reply.usage for reply in replies),
+        steps=[step for reply in replies for step in reply.steps],
+        hosted=[use for reply in replies for use in reply.hosted],
+    )
 
 
 @dataclass(slots=True)

@@ -16,7 +16,6 @@ from .._errors import StoreError
 from .._records.attachments import Attachment, find_references
 
 VERSION = 2
-HEAD_START = b'{"head":'
 
 _SEAL_SIZE = len(b"2 5f3a09c2\n")
 _SEAL = re.compile(rb"2 [0-9a-f]{8}\n")
@@ -62,7 +61,11 @@ def unseal(entry: bytes, position: int) -> tuple[int, list[bytes]]:
 
 
 def is_head(entry: bytes) -> bool:
-    return entry.startswith(HEAD_START, _SEAL_SIZE)
+    return entry.startswith(b'{"head":', _SEAL_SIZE)
+
+
+def is_draft(entry: bytes) -> bool:
+    return entry.startswith(b'{"draft":', _SEAL_SIZE)
 
 
 def index_key(last_entry: bytes) -> IndexKey:
@@ -74,8 +77,8 @@ def index_key(last_entry: bytes) -> IndexKey:
         notes = json.loads(last_entry.split(b"\n", 2)[1])
         if is_head(last_entry):
             return IndexKey(int(notes["head"]["updated"]), str(notes["head"]["status"])[:16])
-        return IndexKey(0, status_in_version_1(notes))
-    except (ValueError, LookupError, TypeError, RecursionError):
+        return IndexKey(0, str(notes.get("status") or status_in_version_1(notes))[:16])
+    except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
         return IndexKey(0, "")
 
 

@@ -27,6 +27,12 @@ CORE = """
     Delta Reask
     current_deadline
     ContextKey
+    TurnStream
+    Selection
+    PastTurns
+    Conversation
+    Turn
+    CallRecord
     __version__ dumps hookimpl import_extra loads
 """
 DIALECT_KIT = """

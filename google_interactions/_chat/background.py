@@ -1,0 +1,57 @@
+"""Starts a turn that is answered whether or not anyone reads it."""
+
+import logging
+import threading
+from collections.abc import Callable
+from contextlib import ExitStack
+from contextvars import copy_context
+from dataclasses import replace
+from typing import Any
+
+from .._streams.stream import drain
+from .._turn.driver import Driver
+from .following import Follower, Position, TurnStream
+from .journal import Journal
+from .opening import Opening, Task
+from .setup import ChatSetup
+
+logger = logging.getLogger("google_interactions")
+
+
+def start(setup: ChatSetup, task: Task, launch: Callable[[str], object] | None) -> TurnStream[Any]:
+    deadline = setup.chain.service.deadline(task.options)
+    driver, journal = Opening(setup, task, deadline).driver()
+    driver.may_pause_again = True
+    asks_approval = driver.turn.asks_approval or "approve" in task.options
+    driver.turn = replace(driver.turn, in_background=True, asks_approval=asks_approval)
+    follower = Follower(setup, Position(driver.turn.id), None if launch else journal.owner)
+    try:
+        managers = [] if launch else setup.plugins.hook.around_background_turn()
+        journal.publish(driver.turn, is_queued=launch is not None)
+        assert journal.owner.turn
+        follower.skip(journal.owner.turn)
+        if launch:
+            launch(setup.id)
+        else:
+            # It is no daemon, so a script that ends does not cut a paid answer off.
+            arguments = (_answer, driver, journal, managers)
+            threading.Thread(
+                target=copy_context().run, args=arguments, name="google-interactions"
+            ).start()
+    except BaseException as error:
+        journal.record_failure(driver.turn.interrupted(type(error).__name__), error)
+        raise
+    return TurnStream(follower)
+
+
+def _answer(driver: Driver, journal: Journal, managers: list[Any]) -> None:
+    try:
+        with ExitStack() as stack:
+            for manager in managers:
+                stack.enter_context(manager)
+            drain(driver.flow(emit_events=True))
+    except Exception as error:
+        if not journal.owner.has_ended:  # A plugin's manager failed before the driver began.
+            journal.record_failure(driver.turn.interrupted(type(error).__name__), error)
+        if not journal.owner.is_displaced:  # A stop is no fault.
+            logger.error("A turn that ran in the background failed", exc_info=error)

@@ -1,0 +1,171 @@
+"""Decides when a chat's turn is written, and what is left of it after a failure."""
+
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+from .._connection.deadline import Deadline
+from .._errors import ConflictError, ContextLengthError, StoreError
+from .._records.reply import Event, Reply, TextDelta, ThoughtDelta
+from .._turn.recorder import Recorder
+from .._turn.state import TurnState
+from .log import Log
+from .owner import Owner
+from .packing import Packer
+from .purges import purge_count, was_purged
+from .setup import ChatSetup
+from .stored_turn import StoredTurn
+
+_OVERFLOW_ADVICE = (
+    " To keep a chat within the limit, give model.chat() max_history_tokens=, with summarize=True"
+    " to keep the gist of what is cut."
+)
+
+
+class Journal(Recorder):
+    """Records one driver's work on the turn at `position`.
+
+    `earlier` is the range of the turns whose steps end the history that the driver sends.
+    """
+
+    def __init__(
+        self,
+        setup: ChatSetup,
+        log: Log,
+        deadline: Deadline,
+        turn: TurnState,
+        position: int,
+        earlier: range,
+    ) -> None:
+        self.owner = Owner(log, deadline)
+        self.head_changes: dict[str, Any] = {}
+        """What else goes to the head with the turn."""
+        self._setup, self._log, self._deadline = setup, log, deadline
+        self._position, self._earlier = position, earlier
+        self._packer = Packer(setup.plugins)
+        self._stamp_at_start = log.head.stamp
+        self._purges_at_start = None if log.length_before_head else purge_count(log.store)
+        self._original = log.turn(position) if position < log.head.turn_count else None
+        self._was_cut_off = self._original is not None and log.head.status != "paused"
+        self._started_at_start = turn.started_count
+        # Turns just before this one that are saved anew with it: upgraded, or with input withheld.
+        self._rewrites: list[StoredTurn] = []
+        self._lightened: list[StoredTurn] = []
+        if earlier.stop == position:
+            self._rewrites = log.turns(log.first_old_turn(earlier.start, position), position)
+
+    def record_takeover(self, turn: TurnState) -> None:
+        """Become the owner at once of a turn that was cut off or queued, before paying for it."""
+        if self.owner.turn is None and self._was_cut_off:
+            self._save(turn)
+
+    def publish(self, turn: TurnState, *, is_queued: bool) -> None:
+        """Save a turn before it is answered, so that any process can follow or resume it."""
+        self._require_commits()
+        self._save(turn, is_queued=is_queued)
+
+    def record_start(self, turn: TurnState) -> None:
+        self._require_commits()
+        self._save(turn)
+
+    def record_progress(self, turn: TurnState) -> None:
+        if self.owner.turn:
+            self._save(turn)
+
+    def record_delta(self, event: Event) -> None:
+        saved = self.owner.turn
+        if saved and saved.notes["in_background"] and isinstance(event, TextDelta | ThoughtDelta):
+            kind = "text" if isinstance(event, TextDelta) else "thought"
+            self.owner.add_to_draft((kind, event.text))
+
+    def record_end(self, turn: TurnState) -> Reply[Any]:
+        if not self.owner.turn:
+            self._deadline.raise_if_cancelled()
+        try:
+            self._save(turn)
+        except StoreError as error:
+            error.reply = turn.reply
+            raise
+        assert self.owner.turn
+        reply = super().record_end(turn) if turn.replies else self.owner.turn.reply(turn)
+        self.owner.outcome = reply
+        self.owner.end()
+        return reply
+
+    def record_failure(self, turn: TurnState, error: BaseException) -> TurnState | None:
+        if not self.owner.is_in_own_process:  # A forked child has closed its parent's stream.
+            return None
+        self.owner.outcome = error
+        is_lost = isinstance(error, ConflictError) and self.owner.is_in_doubt
+        needs_write = self.owner.has_tried_to_write and not (is_lost or self.owner.has_ended)
+        self.owner.end(partial(self._save_after_failure, turn) if needs_write else None)
+        if isinstance(error, ContextLengthError) and "max_history_tokens" not in self._setup.limits:
+            error.message += _OVERFLOW_ADVICE
+        if self.owner.is_displaced or is_lost:
+            return None
+        if not (turn.calls or turn.has_answer or self.owner.turn):
+            return None
+        return replace(turn, origin=(self._log.id, self._stamp_at_start, self._log.token))
+
+    def lighten(self, turn: TurnState) -> TurnState | None:
+        if turn.rounds or self._earlier.stop != self._position:
+            return None
+        heavy: list[StoredTurn] = []
+        for position in reversed(self._earlier):
+            earlier = self._log.turn(position)
+            if earlier.notes["status"] in ("completed", "incomplete", "paused"):
+                break
+            heavy.insert(0, earlier)
+            if earlier.rounds():  # The service accepted all that came before this turn.
+                break
+        self._lightened = [
+            self._packer.pack(replace(each.state(), withheld=True)) for each in heavy
+        ]
+        old, new = (
+            [step for each in turns for step in each.replay] for turns in (heavy, self._lightened)
+        )
+        if old == new:
+            return None
+        history = turn.continuation.outlines[: turn.first_step - len(old)] + tuple(new)
+        continuation = replace(turn.continuation, outlines=history)
+        return replace(turn, continuation=continuation, first_step=len(history))
+
+    def keep_lightened(self) -> None:
+        self._rewrites = self._rewrites[: -len(self._lightened)] + self._lightened
+
+    def _require_commits(self) -> None:
+        if check := getattr(self._setup.store, "require_commits", None):
+            check()
+
+    def _save(self, turn: TurnState, **changes: Any) -> None:
+        self._refuse_if_purged()
+        if turn.replaces is not None and turn.has_answer:
+            packed = self._packer.pack(replace(turn, replaces=None, inherited_calls=None))
+            self.owner.write(turn.replaces, [packed], removes=True)
+        else:
+            turns = [*self._rewrites, self._packer.pack(turn)]
+            self.owner.write(
+                self._position - len(self._rewrites), turns, **self.head_changes, **changes
+            )
+            self._rewrites = []
+        self._refuse_if_purged()
+        self._purges_at_start = None
+
+    def _refuse_if_purged(self) -> None:
+        store, id = self._log.store, self._log.id
+        if self._purges_at_start is not None and was_purged(store, id, self._purges_at_start):
+            if self._log.head.writer == self._log.token:  # The purge came during our first write.
+                store.delete(id)
+            self.owner.displace()
+            raise ConflictError("The conversation was purged while its first turn was under way")
+
+    def _save_after_failure(self, turn: TurnState) -> None:
+        if self._log.current().head.writer != self._log.token and not self.owner.turn:
+            return  # Nothing of this turn reached the store.
+        has_news = turn.started_count > self._started_at_start or turn.status != "interrupted"
+        if turn.only_repeats and not turn.has_answer and not self._original:
+            self.owner.write(self._position, [])
+        elif has_news or self._was_cut_off or (turn.in_background and self.owner.turn):
+            self._save(turn)
+        else:  # No call has started after all, so the history goes back to what it was.
+            self.owner.write(self._position, [self._original] if self._original else [])

@@ -1,0 +1,205 @@
+"""The one writer of a running turn, and the thread that keeps its lease and saves its draft."""
+
+import atexit
+import gc
+import os
+import queue
+import threading
+import time
+from collections import deque
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from itertools import groupby
+from typing import Any
+
+from .._connection.deadline import Deadline
+from .._errors import StoreError, TransportError
+from .._records.reply import Reply
+from .head import LEASE_SECONDS, Head
+from .log import DraftItem, Log
+from .stored_turn import StoredTurn
+
+_TICK_SECONDS = 0.5  # How often the draft is saved, and the head is checked for a stop.
+_RENEWAL_SECONDS = 5.0
+_SECONDS_TO_WAIT = 10.0
+
+_owners: dict[str, "Owner"] = {}
+_ended: deque[str] = deque(maxlen=1000)  # The tokens of owners whose last write may have failed.
+_collecting: set[int] = set()  # The threads on which the garbage collector is running.
+
+
+class Owner:
+    """Followers in this process read `turn` and `draft` under `changed`, and not the store."""
+
+    def __init__(self, log: Log, deadline: Deadline) -> None:
+        self.log, self._deadline, self._pid = log, deadline, os.getpid()
+        self.changed = threading.Condition()
+        self.turn: StoredTurn | None = None
+        """As it was last saved."""
+        self.draft: list[DraftItem] = []
+        self.has_ended = self.is_displaced = self.has_tried_to_write = False
+        self.is_dropped = False
+        """Whether the garbage collector closed the stream, and the keeper makes the last write."""
+        self.outcome: Reply[Any] | BaseException | None = None
+        self._writing = threading.RLock()
+        self._saved_items = 0
+        self.is_in_doubt = False
+        """Whether the last write of the turn failed, so that what is stored is unknown."""
+        self._is_idle = True
+        self._keeper: threading.Thread | None = None
+        self._jobs: queue.SimpleQueue[Callable[[], None] | None] = queue.SimpleQueue()
+
+    @property
+    def is_in_own_process(self) -> bool:
+        return os.getpid() == self._pid
+
+    @property
+    def is_working(self) -> bool:
+        """A stream that nobody reads or closes counts as dead once its time limit has passed."""
+        try:
+            return not self.has_ended and (self._deadline.in_tool or self._deadline.remaining() > 0)
+        except TransportError:
+            return False
+
+    def write(self, keep: int, turns: Sequence[StoredTurn], **changes: Any) -> None:
+        """Save the turn, which is the last of `turns`. A running one gets a lease."""
+        is_running = bool(turns) and turns[-1].notes["status"] == "running"
+        with self._writing:
+            self.has_tried_to_write = self.is_in_doubt = True
+            lease_end = time.time() + LEASE_SECONDS if is_running else 0
+            self.log.write_turns(keep, turns, lease_end=lease_end, **changes)
+            self.is_in_doubt = False
+            with self.changed:
+                self.turn, self.draft, self._saved_items = turns[-1] if turns else None, [], 0
+                self.changed.notify_all()
+        if is_running and not (self._keeper or changes.get("is_queued")):
+            self._start_keeper()
+
+    def add_to_draft(self, item: DraftItem) -> None:
+        with self.changed:
+            self.draft.append(item)
+            self.changed.notify_all()
+        if self._is_idle:  # The first piece after a silence is saved at once.
+            self._is_idle = False
+            self._jobs.put(self.tick)
+
+    def end(self, last_write: Callable[[], None] | None = None) -> None:
+        """Give the turn up. `last_write` says how it ended, and may fail."""
+
+        def finish() -> None:
+            with suppress(StoreError):  # The lease then lapses, as a dead owner's does.
+                if last_write and not self.is_displaced:
+                    last_write()
+            if self.is_in_doubt:
+                _ended.append(self.log.token)
+            _owners.pop(self.log.token, None)
+            with self.changed:
+                self.has_ended = True
+                self.changed.notify_all()
+            self._jobs.put(None)
+
+        if self._keeper and threading.get_ident() in _collecting:
+            self.is_dropped = True  # This thread may be inside the store, holding its lock.
+            self._jobs.put(finish)
+        else:
+            finish()
+
+    def wait_if_dropped(self) -> bool:
+        """Return True after waiting for the last write of a stream that was garbage."""
+        if self.is_dropped and self._keeper:
+            self._keeper.join(_SECONDS_TO_WAIT)
+        return self.is_dropped
+
+    def displace(self) -> None:
+        self.is_displaced = True
+        self._deadline.cancel()
+        with self.changed:
+            self.changed.notify_all()
+
+    def tick(self) -> None:
+        """Notice a stop, save new text and renew the lease."""
+        with self._writing, suppress(StoreError):
+            if (
+                self.has_ended
+                or self.is_displaced
+                or self.is_in_doubt
+                or not self.log.head.lease_end
+            ):
+                return
+            now = self.log.current()
+            if now.revision < self.log.revision:  # Our write is in a transaction of a test's.
+                return
+            if now.head.writer != self.log.token:
+                self.displace()
+                return
+            with self.changed:
+                piece = _merged(self.draft[self._saved_items :])
+                item_count = len(self.draft)
+            self._is_idle = not piece
+            lease_end = time.time() + LEASE_SECONDS
+            is_due = lease_end - self.log.head.lease_end > _RENEWAL_SECONDS
+            if piece or (is_due and self.is_working):
+                self.log.write_draft(self.log.length_before_head, piece, lease_end)
+                self._saved_items = item_count
+
+    def release_at_exit(self) -> None:
+        """End the lease, unless a tool is still running, whose thread the exit waits for."""
+        with self._writing, suppress(StoreError):
+            if not (self.has_ended or self.is_in_doubt or self._deadline.in_tool):
+                self.is_displaced = True
+                self.log.write_draft(self.log.length_before_head, (), lease_end=0)
+
+    def _start_keeper(self) -> None:
+        if _note_collection not in gc.callbacks:
+            gc.callbacks.append(_note_collection)
+        _owners[self.log.token] = self
+        self._keeper = threading.Thread(
+            target=self._keep, name="google-interactions-lease", daemon=True
+        )
+        self._keeper.start()
+
+    def _keep(self) -> None:
+        while True:
+            try:
+                job = self._jobs.get(timeout=_TICK_SECONDS)
+            except queue.Empty:
+                job = self.tick
+            if job is None:
+                return
+            job()
+
+
+def local_owner(head: Head) -> Owner | None:
+    owner = _owners.get(head.writer)
+    return owner if owner and owner.is_in_own_process else None
+
+
+def is_running(head: Head) -> bool:
+    """Whether a conversation's last turn has a live owner, or has just been queued for one."""
+    if head.status != "running" or head.writer in _ended:
+        return False
+    owner = local_owner(head)
+    if owner and owner.is_dropped:
+        return False
+    return bool(owner and owner.is_working) or time.time() < head.lease_end
+
+
+def status_of(head: Head) -> str:
+    return "interrupted" if head.status == "running" and not is_running(head) else head.status
+
+
+def _merged(items: Sequence[DraftItem]) -> list[DraftItem]:
+    runs = groupby(items, key=lambda item: item[0])
+    return [(kind, "".join(text for _, text in run)) for kind, run in runs]
+
+
+def _note_collection(phase: str, _: object) -> None:
+    (_collecting.add if phase == "start" else _collecting.discard)(threading.get_ident())
+
+
+@atexit.register
+def _release_leases() -> None:
+    """A program that ends in the middle of a turn should not keep others waiting."""
+    for owner in list(_owners.values()):
+        if owner.is_in_own_process:
+            owner.release_at_exit()

@@ -1,0 +1,94 @@
+"""A turn as the lines of an entry: its notes, its details, and then its steps.
+
+The steps are always a history that the next turn can follow. For a turn that was cut off, they end
+with its unanswered input and a result for each call, so a later turn need not repair anything.
+"""
+
+from collections.abc import Sequence
+from typing import Any
+
+from .._json import encode_json
+from .._plugins.manager import Plugins
+from .._prepare.pipeline import encode_steps
+from .._records.attachments import Attachment, find_references, make_outline
+from .._records.media import Media
+from .._records.stand_ins import StoredMedia, encode_outline, stand_in_for
+from .._records.usage import Usage
+from .._turn.state import CallRecord, TurnState
+from .part_format import dump_message, dump_part, fields_of
+from .stored_turn import PLAIN_NOTES, StoredTurn
+
+
+class Packer:
+    """Packs the states of one turn, and hashes each of its large values only once."""
+
+    def __init__(self, plugins: Plugins) -> None:
+        self._plugins = plugins
+        self._attachments: dict[str, Attachment] = {}
+        self._by_content: dict[bytes, Attachment] = {}
+        self._outlines: dict[bytes, bytes] = {}
+
+    def pack(self, turn: TurnState) -> StoredTurn:
+        self._attachments.update(turn.continuation.attachments)
+        notes = {name: getattr(turn, name) for name in PLAIN_NOTES} | {
+            "dialect": turn.continuation.dialect,
+            "open_calls": len(turn.continuation.pending),
+            "charges": [
+                {"model": each.model, "tier": each.service_tier, "usage": _requests(each.usage)}
+                for each in turn.charges
+            ],
+        }
+        details = {
+            "input": [dump_message(each, self._attach_file) for each in turn.input],
+            "last_input": [dump_message(each, self._attach_file) for each in turn.last_input],
+            "stopped_text": turn.stopped_text,
+            "rounds": [
+                fields_of(each) | {"citations": [cited.as_dict() for cited in each.citations]}
+                for each in turn.rounds
+            ],
+            "calls": [self._dump_call(call) for call in turn.calls],
+            "hosted": [[fields_of(use) for use in charge.hosted] for charge in turn.charges],
+        }
+        lines = [
+            encode_json(notes),
+            make_outline(encode_outline(details, self._attachments), self._attach),
+            *map(self._outline, (*turn.own_steps, *self._closing_steps(turn))),
+        ]
+        digests = [digest for line in lines for digest in find_references(line)]
+        attachments = {digest: self._attachments[digest] for digest in digests}
+        return StoredTurn(lines, attachments, self._plugins)
+
+    def _closing_steps(self, turn: TurnState) -> Sequence[bytes]:
+        if turn.has_answer or turn.status == "paused" or not (messages := turn.closing_messages()):
+            return ()
+        dialect = self._plugins.dialect(turn.continuation.dialect)
+        return encode_steps(dialect, messages, turn.continuation.pending)
+
+    def _dump_call(self, call: CallRecord) -> dict[str, Any]:
+        return fields_of(call) | {
+            "result": call.result and dump_part(call.result, self._attach_file)
+        }
+
+    def _outline(self, step: bytes) -> bytes:
+        if step not in self._outlines:
+            self._outlines[step] = make_outline(step, self._attach)
+        return self._outlines[step]
+
+    def _attach(self, data: bytes) -> Attachment:
+        if data not in self._by_content:
+            attachment = self._by_content[data] = Attachment.of(data)
+            self._attachments[attachment.digest] = attachment
+        return self._by_content[data]
+
+    def _attach_file(self, media: Media) -> str:
+        if isinstance(media, StoredMedia):
+            # It may come from another chat or store, so its bytes must be at hand for the write.
+            if media.attachment.digest not in self._attachments:
+                media.attachment.read()
+                self._attachments[media.attachment.digest] = media.attachment
+            return stand_in_for(media.attachment)
+        return stand_in_for(self._attach(media.encoded.data))
+
+
+def _requests(usage: Usage | None) -> list[dict[str, Any]]:
+    return [fields_of(each, "parts") for each in (usage.parts or [usage])] if usage else []

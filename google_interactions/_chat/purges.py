@@ -1,0 +1,45 @@
+"""Keeps a first turn that is in flight from surviving the purge of its prefix.
+
+Such a turn has written nothing, so a purge cannot find it. The purge leaves a mark instead, and the
+turn looks for marks when it is saved. Marks and their counter are the revisions of empty
+conversations, so every store can keep them, none lists them, and they hold no id.
+"""
+
+from contextlib import suppress
+
+from .._errors import ConflictError
+from .._stores.entries import IndexKey
+from .._stores.indexed import IndexedStore
+
+_COUNTER = "\0purges"
+
+
+def purge_count(store: IndexedStore) -> int:
+    return _revision(store, _COUNTER)
+
+
+def announce_purge(store: IndexedStore, prefix: str) -> None:
+    """Call this before listing what to delete."""
+    while True:
+        count = purge_count(store)
+        store.delete(_mark(count + 1, prefix))
+        with suppress(ConflictError):
+            return store.write(_COUNTER, count, 0, (), IndexKey(0, ""))
+
+
+def was_purged(store: IndexedStore, id: str, count_at_start: int) -> bool:
+    return any(
+        _revision(store, _mark(number, id[:length]))
+        for number in range(count_at_start + 1, purge_count(store) + 1)
+        for length in range(len(id) + 1)
+    )
+
+
+def _mark(number: int, prefix: str) -> str:
+    import hashlib
+
+    return f"{_COUNTER}/{number}/{hashlib.sha256(prefix.encode()).hexdigest()}"
+
+
+def _revision(store: IndexedStore, id: str) -> int:
+    return store.read(id, -1).revision

@@ -1,0 +1,80 @@
+"""Mends a history that the service refuses, and keeps all of its text."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+from .._errors import APIError, ConflictError, MissingFileError, RequestError, SignatureError
+from .._records.media import Media
+from .._records.messages import Message
+from .._records.stand_ins import encode_outline, parse_outline
+from .._turn.state import TurnState
+from .opening import BUSY
+from .owner import is_running
+from .packing import Packer
+from .setup import ChatSetup
+
+Steps = list[dict[str, Any]]
+
+
+def repair(setup: ChatSetup, error: APIError | None) -> bool:
+    if not isinstance(error, SignatureError | MissingFileError | None):
+        raise RequestError("repair takes a SignatureError, a MissingFileError or nothing")
+    log = setup.read(None)
+    if is_running(log.head):
+        raise ConflictError(BUSY)
+
+    def without_missing(media: Media) -> Media | str:
+        _, is_upload, file_id = (media.uri or "").rpartition("/files/")
+        is_missing = file_id in error.message if error else "/v1" in (media.uri or "")
+        if is_upload and is_missing and not isinstance(error, SignatureError):
+            return f"[A file is no longer available: {media.uri}]"
+        return media
+
+    def mended(steps: Steps, dialect_name: str) -> Steps:
+        dialect = setup.plugins.dialect(dialect_name)
+        steps = dialect.replace_media(steps, without_missing)
+        return steps if isinstance(error, MissingFileError) else dialect.unsign(steps)
+
+    packer = Packer(setup.plugins)
+    old = log.turns(0, log.head.turn_count)
+    new = [packer.pack(_with_steps_mended(turn.state(), mended, without_missing)) for turn in old]
+    first = next((i for i, turn in enumerate(old) if turn.replay != new[i].replay), None)
+    if first is not None:
+        log.write_turns(first, new[first:])
+    return first is not None
+
+
+def _with_steps_mended(
+    turn: TurnState,
+    mended: Callable[[Steps, str], Steps],
+    change_media: Callable[[Media], Media | str],
+) -> TurnState:
+    """Mending may add or remove steps, so each round's input and reply go through apart."""
+    history = turn.continuation
+    steps: list[bytes] = []
+
+    def add(start: int, stop: int) -> int:
+        parsed = [parse_outline(step) for step in turn.own_steps[start:stop]]
+        steps.extend(
+            encode_outline(x, history.attachments) for x in mended(parsed, history.dialect)
+        )
+        return len(steps)
+
+    def changed(messages: tuple[Message, ...]) -> tuple[Message, ...]:
+        return tuple(
+            Message(each.role, [change_media(x) if isinstance(x, Media) else x for x in each.parts])
+            for each in messages
+        )
+
+    rounds, position = [], 0
+    for each in turn.rounds:
+        rounds.append(replace(each, start=add(position, each.start), end=add(each.start, each.end)))
+        position = each.end
+    return replace(
+        turn,
+        continuation=replace(history, outlines=tuple(steps)),
+        rounds=tuple(rounds),
+        input=changed(turn.input),
+        last_input=changed(turn.last_input),
+    )

@@ -1,0 +1,1 @@
+"""A call as it happens, read from plain code or from asyncio."""

@@ -1,0 +1,53 @@
+"""Decides what becomes of each call that the model makes."""
+
+from collections.abc import Callable, Sequence
+from copy import deepcopy
+
+from .._errors import RequestError
+from .._records.request import Request
+from .._records.tools import Function
+from .options import Approver
+from .state import CallRecord, Verdict
+
+_DECLINED = "The user declined this call."
+_COPIED = "This call belongs to the conversation from which this one was copied, so it was not run."
+
+
+def judge(
+    calls: Sequence[CallRecord], request: Request, approve: Approver | None, *, are_new: bool
+) -> tuple[dict[str, Verdict], dict[str, Callable[[], object]]]:
+    """Return each call's verdict, and the function to invoke for each one that may run."""
+    functions = {tool.name: tool for tool in request.tools if isinstance(tool, Function)}
+    verdicts: dict[str, Verdict] = {}
+    invocations = {}
+    for call in calls:
+        function = functions.get(call.name)
+        if function is None:
+            # A request that lacks the tool must not dispose of a call that awaits a person.
+            unknown = f"Unknown function. The functions are: {', '.join(functions) or 'none'}"
+            verdicts[call.id] = "hold" if call.held and not are_new else call.error(unknown)
+        elif function.handler is None:
+            verdicts[call.id] = "leave"
+        elif call.copied:
+            verdicts[call.id] = call.error(_COPIED)
+        else:
+            try:
+                invocations[call.id] = function.bind(call.arguments)
+            except ValueError as error:
+                verdicts[call.id] = call.error(f"Invalid arguments: {error}")
+            else:
+                verdicts[call.id] = _ask(call, function, approve)
+    return verdicts, invocations
+
+
+def _ask(call: CallRecord, function: Function, approve: Approver | None) -> Verdict:
+    if approve is None:
+        return "hold" if call.held or function.needs_approval else "run"
+    answer: object = approve(deepcopy(call.call))
+    if answer is True:
+        return "run"
+    if answer == "pause":
+        return "hold"
+    if answer:  # "no" is true, too.
+        raise RequestError(f"approve must return True, False or 'pause', not {answer!r}")
+    return call.error(_DECLINED)
