@@ -61,6 +61,18 @@ class Connection:
             current_watch.reset(token)
         raise failure  # Out here, it is not chained to an exception that holds the key.
 
+    def session_identity(self) -> object:
+        """Return what says who a caller's session belongs to, as far as it can be read."""
+        session = self._given
+        if session is None:
+            return None
+        credentials = getattr(session, "credentials", None)
+        names = ("service_account_email", "refresh_token", "quota_project_id")
+        # An `auth` object prints with its address, which errs towards telling sessions apart.
+        auth = getattr(session, "auth", None)
+        headers = dict(getattr(session, "headers", {}))
+        return headers, auth, [getattr(credentials, name, None) for name in names]
+
     def close(self) -> None:
         if session := self._sessions.pop(os.getpid(), None):
             session.close()

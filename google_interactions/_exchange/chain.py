@@ -104,7 +104,10 @@ class Chain:
             hook = partial(wrappers[position], client=self.client, deadline=deadline)
             return next(iter(hook(request=request, send=send)), None)
 
-        return (yield from Wrapping(self.pipeline, request, send_on).flow(wrap))
+        service = self.service
+        if max_retries is not None:
+            service = replace(service, max_retries=max_retries)
+        return (yield from Wrapping(self.pipeline, service, request, send_on).flow(wrap))
 
 
 def _always_with_deltas(flow: Flow) -> Flow:

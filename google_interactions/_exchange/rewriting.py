@@ -73,10 +73,11 @@ def _rebased(reply: Reply[Any], request: Request) -> Continuation | None:
     """Return a loaded reply's continuation, if it goes on from the request's own history."""
     loaded, history = reply.continuation, request.continuation
     earlier = history.outlines if history else ()
-    added = loaded.steps[len(earlier) :]
+    added = replace(loaded, outlines=loaded.outlines[len(earlier) :]).steps
     if loaded.dialect != request.dialect or not added:
         return None
-    if history and loaded.steps[: len(earlier)] != history.steps:
+    before = loaded.outlines[: len(earlier)]
+    if history and before != earlier and loaded.steps[: len(earlier)] != history.steps:
         return None
     return replace(
         loaded,

@@ -48,6 +48,14 @@ class Service:
     def deadline(self, options: Mapping[str, Any]) -> Deadline:
         return Deadline(options.get("timeout", self.timeout))
 
+    def account_digest(self) -> str:
+        """Return a digest of all that tells the service who is calling."""
+        import hashlib
+
+        key = self.api_key and self.api_key.encode()
+        identity = (self.base_url, key, self.connection.session_identity())
+        return hashlib.sha256(repr(identity).encode()).hexdigest()
+
     def is_own(self, url: str) -> bool:
         """Whether an address has the same scheme, host and port as the client's."""
         return url.startswith(self.base_url + "/") or origin_of(url) == origin_of(self.base_url)

@@ -3,15 +3,19 @@
 from collections.abc import Callable, Generator
 from typing import Any, Self
 
-from .._errors import InteractionsError, PluginError
+from .._errors import CapabilityError, InteractionsError, PluginError, RequestError
 from .._foreign import foreign_errors
+from .._prepare.gates import Gate
 from .._prepare.linking import inline_files, linked_wire
 from .._prepare.pipeline import Pipeline
 from .._records.links import InlineFile
+from .._records.profile import Profile
 from .._records.reply import Delta, Flow, Reply, TextDelta
 from .._records.request import Request
+from .._records.wire import WireRequest
 from .replies import as_deltas
 from .rewriting import adopt
+from .service import Service
 from .validation import validate_reply
 
 
@@ -71,12 +75,51 @@ class Send:
         """`max_retries` replaces the client's for this request."""
         return self._wrapping.send(request, max_retries)
 
-    def check(self, request: Request) -> None:
-        """Put a request through the gate and the audit, and send nothing.
+    @property
+    def max_retries(self) -> int:
+        """How often a request is retried, unless the call to `send` says otherwise."""
+        return self._wrapping.service.max_retries
+
+    @property
+    def account(self) -> str:
+        """A SHA-256 digest of the client's address and credential, which reveals neither."""
+        return self._wrapping.service.account_digest()
+
+    @property
+    def has_credential_hook(self) -> bool:
+        """Whether a plugin may replace the credential that `account` stands for."""
+        return self._wrapping.pipeline.plugins.implements("credential")
+
+    def check(self, request: Request) -> WireRequest:
+        """Put a request through the gate and the audit, and return its bytes without sending them.
 
         :raises RequestError: If the request would be refused.
         """
-        linked_wire(self._wrapping.pipeline, self._wrapping.recheck(request))
+        return linked_wire(self._wrapping.pipeline, self._wrapping.recheck(request))
+
+    def profile(self, model: str) -> Profile:
+        """Return what is known of a model in the request's dialect."""
+        pipeline = self._wrapping.pipeline
+        if model == pipeline.model:
+            return pipeline.gate.profile
+        known = pipeline.plugins.first("model_profile", Profile, model=model)
+        return Gate(pipeline.dialect.profile, known, None).profile
+
+    def supports(self, request: Request) -> bool:
+        """Return False if the request's model is known to lack something that it asks for."""
+        try:
+            self._wrapping.pipeline.check_capabilities(request)
+        except RequestError as error:
+            return not isinstance(error, CapabilityError)
+        return True
+
+    def accept(self, reply: Reply[Any]) -> Reply[Any]:
+        """Check a reply of your own now, as the core otherwise does after you return it.
+
+        :return: The reply to return, with its `parsed` output and its continuation.
+        :raises OutputError: If it does not fit the request's `output` or `validate`.
+        """
+        return self._wrapping.accept(reply)
 
     def inline_files(self, request: Request, *, over: int = 0) -> list[InlineFile]:
         """Return each distinct file that a request would send inline, for use in its `links`.
@@ -91,9 +134,15 @@ class Wrapping:
     """`send_on` is the rest of the chain."""
 
     def __init__(
-        self, pipeline: Pipeline, request: Request, send_on: Callable[[Request, int | None], Flow]
+        self,
+        pipeline: Pipeline,
+        service: Service,
+        request: Request,
+        send_on: Callable[[Request, int | None], Flow],
     ) -> None:
-        self.pipeline, self._request, self._send_on = pipeline, request, send_on
+        self.pipeline, self.service = pipeline, service
+        self._request, self._send_on = request, send_on
+        self._accepted: Reply[Any] | None = None
         self._answers: list[Answer] = []
         self._passed_on: list[str] = []
         self._has_passed_on = False
@@ -146,11 +195,15 @@ class Wrapping:
         finally:
             events.close()
 
-    def _checked(self, reply: Reply[Any]) -> Reply[Any]:
+    def accept(self, reply: Reply[Any]) -> Reply[Any]:
         received = [answer._reply for answer in self._answers if answer._reply]
-        if not any(reply is each for each in received):
-            reply = adopt(reply, self._request, received, self.pipeline)
-            return validate_reply(reply, reply.output_json or reply.text, self._request)
+        reply = adopt(reply, self._request, received, self.pipeline)
+        self._accepted = validate_reply(reply, reply.output_json or reply.text, self._request)
+        return self._accepted
+
+    def _checked(self, reply: Reply[Any]) -> Reply[Any]:
+        if not any(reply is answer._reply for answer in self._answers):
+            return reply if reply is self._accepted else self.accept(reply)
         passed = "".join(self._passed_on)
         others = "".join(
             "".join(each._pieces) for each in self._answers if each._reply is not reply

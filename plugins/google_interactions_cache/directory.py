@@ -1,0 +1,52 @@
+"""The cache's files: a folder for each request, with a file for each account that sent it."""
+
+import logging
+import os
+import tempfile
+import time
+from pathlib import Path
+
+from google_interactions import StoreError
+
+from .entries import Entry
+
+logger = logging.getLogger("google_interactions.cache")
+
+
+class Directory:
+    def __init__(self, root: Path, max_age: float | None) -> None:
+        self.root, self._max_age = root, max_age
+
+    def read(self, digest: str, account: str, *, or_any_account: bool) -> Entry | None:
+        """Return the entry, or None if it is absent, too old or unreadable."""
+        path = self._path(digest, account)
+        try:
+            if or_any_account and not path.exists():
+                path = min(path.parent.glob("*.jsonl"), default=path)
+            if self._max_age is not None and time.time() - path.stat().st_mtime > self._max_age:
+                return None
+            return Entry.decode(path.read_bytes())
+        except FileNotFoundError:
+            return None
+        except (OSError, StoreError) as error:
+            logger.warning("The cache cannot read %s: %s", path, error)
+            return None
+
+    def write(self, digest: str, account: str, entry: Entry) -> None:
+        """A failure is only logged, since the reply has been paid for and must not be lost."""
+        path = self._path(digest, account)
+        try:
+            path.parent.mkdir(parents=True, exist_ok=True)
+            # Only the owner can read the file, and a reader never sees half of it.
+            handle, draft = tempfile.mkstemp(dir=path.parent, suffix=".tmp")
+            try:
+                with os.fdopen(handle, "wb") as file:
+                    file.write(entry.encode())
+                os.replace(draft, path)
+            finally:
+                Path(draft).unlink(missing_ok=True)
+        except (OSError, StoreError) as error:
+            logger.error("The cache cannot write %s: %s", path, error)
+
+    def _path(self, digest: str, account: str) -> Path:
+        return self.root / digest[:40] / f"{account[:24]}.jsonl"

@@ -1,0 +1,92 @@
+"""A reply as a cache entry. An entry holds what the reply added, so its size is the reply's own."""
+
+import hashlib
+import json
+from dataclasses import dataclass, replace
+from typing import Any, Self
+from urllib.parse import urlsplit
+
+from google_interactions import Reply, Request, StoreError, Usage, WireRequest, dumps, loads
+
+_VERSION = 1
+
+
+def digest_of(request: Request, wire: WireRequest, tenant: str | None) -> str:
+    """Return the name under which an exact request is kept."""
+    address = urlsplit(wire.url)
+    head = [_VERSION, tenant, wire.dialect, request.model, address.path, address.query]
+    digest = hashlib.sha256(json.dumps([*head, dict(wire.headers)], sort_keys=True).encode())
+    digest.update(wire.body)
+    return digest.hexdigest()
+
+
+@dataclass(frozen=True)
+class Entry:
+    reply: Reply[Any]
+    """Its continuation lacks the request's history."""
+    omits_input: bool
+    """Whether it lacks the input and the system instruction too. A plugin may have changed them."""
+    was_reasked: bool
+    """Whether the reply was rejected, and a re-ask then got one that was accepted."""
+
+    @classmethod
+    def of(cls, reply: Reply[Any], request: Request, wire: WireRequest, was_reasked: bool) -> Self:
+        continuation = reply.continuation
+        added = continuation.outlines[len(_history(request)) :]
+        added = replace(continuation, outlines=added).steps
+        omits_input = (
+            added[: len(wire.steps)] == wire.steps
+            and continuation.system_instruction == request.system_instruction
+        )
+        if omits_input:
+            added = added[len(wire.steps) :]
+            continuation = replace(continuation, system_instruction=None)
+        continuation = replace(continuation, outlines=added, attachments={})
+        return cls(
+            reply=replace(reply, continuation=continuation),
+            omits_input=omits_input,
+            was_reasked=was_reasked,
+        )
+
+    def reply_to(self, request: Request, wire: WireRequest) -> Reply[Any]:
+        """Return the reply with its whole history. It used no tokens this time."""
+        kept, history = self.reply.continuation, request.continuation
+        if self.omits_input:
+            kept = replace(
+                kept,
+                outlines=wire.steps + kept.outlines,
+                system_instruction=request.system_instruction,
+            )
+        continuation = replace(
+            kept,
+            outlines=_history(request) + kept.outlines,
+            attachments=history.attachments if history else {},
+        )
+        unspent = Usage(input_tokens=0, output_tokens=0)
+        return replace(self.reply, continuation=continuation, usage=unspent)
+
+    def encode(self) -> bytes:
+        """Return two lines of JSON: the entry's own fields, and the reply as `dumps` writes it."""
+        head = {
+            "version": _VERSION,
+            "omits_input": self.omits_input,
+            "was_reasked": self.was_reasked,
+        }
+        return f"{json.dumps(head)}\n{dumps(self.reply)}\n".encode()
+
+    @classmethod
+    def decode(cls, data: bytes) -> Self:
+        line, _, saved = data.partition(b"\n")
+        try:
+            head, reply = json.loads(line), loads(saved)
+            if head["version"] == _VERSION and isinstance(reply, Reply):
+                return cls(
+                    reply=reply, omits_input=head["omits_input"], was_reasked=head["was_reasked"]
+                )
+        except (ValueError, KeyError, TypeError, RecursionError):
+            pass
+        raise StoreError("It is not a cache entry that this release can read")
+
+
+def _history(request: Request) -> tuple[bytes, ...]:
+    return request.continuation.outlines if request.continuation else ()

@@ -1,0 +1,148 @@
+"""Answers from the directory where it can, and otherwise keeps what the service says."""
+
+import os
+from collections.abc import Callable, Generator
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, NoReturn
+from weakref import WeakKeyDictionary
+
+from google_interactions import (
+    ContextKey,
+    Continuation,
+    Delta,
+    Link,
+    OutputError,
+    Reply,
+    Request,
+    RequestError,
+    Send,
+    WireRequest,
+    hookimpl,
+)
+
+from .directory import Directory
+from .entries import Entry, digest_of
+
+_LARGE_FILE = 1_000_000
+
+
+class CacheMissError(RequestError):
+    """An offline cache has no reply to the request, which was not sent."""
+
+
+class Cache:
+    """A cache of exact requests. Give it to `Client(plugins=[...])`. Processes can share one.
+
+    Args:
+        directory: Where the replies are kept. It is made when the first one arrives.
+        offline: Send nothing, need no API key, and raise `CacheMissError` on a miss. Replies
+            that were recorded under any API key and host are used.
+        key: Keeps tenants apart. It is the name of an item or attribute of the call's `context`,
+            or a function of the context.
+        shared: Let clients with different API keys or hosts use each other's replies.
+        max_age: The seconds after which a reply is asked for again. The default is never.
+
+    Raises:
+        RequestError: An argument is wrong.
+    """
+
+    def __init__(
+        self,
+        directory: str | os.PathLike[str],
+        offline: bool = False,
+        *,
+        key: str | Callable[[Any], object] | None = None,
+        shared: bool = False,
+        max_age: float | None = None,
+    ) -> None:
+        if not isinstance(directory, str | os.PathLike) or not os.fspath(directory):
+            raise RequestError("A cache needs the path of a directory")
+        root = Path(directory).expanduser().absolute()
+        if root.is_file():
+            raise RequestError(f"A cache needs a directory, and {root} is a file")
+        if not (isinstance(offline, bool) and isinstance(shared, bool)):
+            raise RequestError("offline and shared must be True or False")
+        if max_age is not None and not (isinstance(max_age, int | float) and max_age > 0):
+            raise RequestError(f"max_age must be seconds, above 0, not {max_age!r}")
+        self._directory, self._key = Directory(root, max_age), ContextKey(key)
+        self._offline, self._shared, self._has_keys = offline, shared, key is not None
+        # Rejected replies wait here, by the continuation from which their re-ask goes on.
+        self._rejected: WeakKeyDictionary[Continuation, dict[str, Entry]] = WeakKeyDictionary()
+        if offline:
+            self.credential = _send_nothing
+
+    def __repr__(self) -> str:
+        return f"Cache({str(self._directory.root)!r}, offline={self._offline})"
+
+    @hookimpl
+    def wrap_request(self, request: Request, send: Send) -> Generator[Delta, None, Reply[Any]]:
+        try:
+            wire = _encode(request, send)
+        except RequestError:  # A plugin further in may yet mend the request. If not, it is refused.
+            return (yield from _pass_on(request, send))
+        digest, account = (
+            digest_of(request, wire, self._key.of(request.context)),
+            self._account(request, send),
+        )
+
+        if entry := self._directory.read(digest, account, or_any_account=self._offline):
+            try:
+                return send.accept(entry.reply_to(request, wire))
+            except OutputError:  # Otherwise the caller's check has changed, and we ask again.
+                if self._offline or (entry.was_reasked and request.reasks):
+                    raise
+        if self._offline:
+            raise CacheMissError(
+                f"The offline cache in {self._directory.root} has no reply to this request to "
+                f"{request.model}. Record it with offline=False, or with pytest --gemini-record"
+            )
+
+        earlier = self._rejected.get(request.continuation, {}) if request.continuation else {}
+        try:
+            reply = yield from _pass_on(request, send)
+        except OutputError as error:
+            if request.reasks and error.reply and error.reply.status == "completed":
+                entry = Entry.of(error.reply, request, wire, was_reasked=True)
+                self._rejected[error.reply.continuation] = earlier | {digest: entry}
+            raise
+        if reply.status != "incomplete" and (reply.text.strip() or reply.tool_calls or reply.media):
+            entry = Entry.of(reply, request, wire, was_reasked=False)
+            for name, each in ({digest: entry} | earlier).items():
+                self._directory.write(name, account, each)
+        return reply
+
+    def _account(self, request: Request, send: Send) -> str:
+        if self._shared:
+            return "shared"
+        may_be_per_tenant = send.has_credential_hook and request.context is not None
+        if may_be_per_tenant and not (self._has_keys or self._offline):
+            raise RequestError(
+                "A plugin supplies the credentials, so the cache cannot tell tenants apart. Give "
+                "it key= to name the tenant in the context, or shared=True"
+            )
+        return send.account
+
+
+def _pass_on(request: Request, send: Send) -> Generator[Delta, None, Reply[Any]]:
+    answer = send(request)
+    yield from answer
+    return answer.reply()
+
+
+def _encode(request: Request, send: Send) -> WireRequest:
+    """Return the bytes that identify a request, whether or not the call streams."""
+    request = request.replace(stream=False)
+    with suppress(RequestError):
+        return send.check(request)
+    # The request may be too large to send inline, so let the digests of its files stand for them.
+    files = send.inline_files(request, over=_LARGE_FILE)
+    links = [Link(file=file, uri=f"https://cache.invalid/{file.digest}") for file in files]
+    return send.check(request.replace(links=(*request.links, *links)))
+
+
+@hookimpl(specname="credential", tryfirst=True)
+def _send_nothing() -> NoReturn:
+    raise CacheMissError(
+        "The cache is offline, and keeps no reply to this kind of request, such as an embedding"
+    )

@@ -1,0 +1,97 @@
+"""Tries each model in turn."""
+
+import logging
+from collections.abc import Generator
+from typing import Any
+
+from google_interactions import (
+    Answer,
+    CapabilityError,
+    Delta,
+    InteractionsError,
+    RateLimitError,
+    Reply,
+    Request,
+    RequestError,
+    Send,
+    ServerError,
+    SignatureError,
+    hookimpl,
+)
+
+from .adapting import adapt
+
+logger = logging.getLogger("google_interactions.fallback")
+
+
+class Fallback:
+    """Give it to `Client(plugins=[...])`. `reply.model` then says which model answered.
+
+    Args:
+        models: The models to try, in order, after the one that the request names.
+
+    Raises:
+        RequestError: No model is named.
+    """
+
+    def __init__(self, *models: str) -> None:
+        if not models or not all(isinstance(name, str) and name.strip() for name in models):
+            raise RequestError(
+                "Fallback takes model names, as in Fallback('gemini-3.5-flash-lite')"
+            )
+        self.models = tuple(dict.fromkeys(name.removeprefix("models/") for name in models))
+
+    def __repr__(self) -> str:
+        return f"Fallback({', '.join(map(repr, self.models))})"
+
+    @hookimpl
+    def wrap_request(self, request: Request, send: Send) -> Generator[Delta, None, Reply[Any]]:
+        others = [name for name in self.models if name != request.model]
+        adapted = [adapt(request, name, send.profile(name)) for name in others]
+        queue = [request, *filter(send.supports, adapted)]
+        failure: InteractionsError | None = None
+        while True:
+            current = queue.pop(0)
+            try:
+                first, answer = _start(current, send, is_last=not queue)
+                break
+            except InteractionsError as error:
+                if failure is None or not isinstance(error, CapabilityError):
+                    if not _another_model_may_answer(error):
+                        raise
+                    failure = error
+            if not queue:
+                raise failure
+            # The error's message is left out, because the service may quote the prompt in it.
+            cause = type(failure).__name__
+            logger.warning(
+                "Falling back from %s to %s after %s", current.model, queue[0].model, cause
+            )
+        # From here on, the caller has seen output, and another model would repeat it.
+        if first is not None:
+            yield first
+        yield from answer
+        return answer.reply()
+
+
+def _start(request: Request, send: Send, *, is_last: bool) -> tuple[Delta | None, Answer]:
+    """Send a request, and wait for its first delta. Only the last model waits out an overload."""
+    answer = send(request, max_retries=None if is_last else 0)
+    try:
+        return next(answer, None), answer
+    except InteractionsError as error:
+        if (
+            is_last
+            or _another_model_may_answer(error)
+            or not (error.retryable and send.max_retries)
+        ):
+            raise
+    # A failure such as a dropped connection is no reason to change the model.
+    answer = send(request, max_retries=send.max_retries - 1)
+    return next(answer, None), answer
+
+
+def _another_model_may_answer(error: InteractionsError) -> bool:
+    # After a fallback to a model that does not sign its calls, only that one can finish the run.
+    model_failed = isinstance(error, ServerError | RateLimitError | SignatureError)
+    return error.affects_model or (model_failed and not error.affects_all_requests)
