@@ -122,7 +122,9 @@ class Client:
         service = self._service
         if "timeout" in checked:
             service = dataclasses.replace(service, timeout=checked["timeout"])
-        pipeline = Pipeline(name, chosen, service.base_url, checked, gate, self._plugins)
+        pipeline = Pipeline(
+            name, chosen, service.base_url, checked, gate, self._plugins, service.timeout
+        )
         return Model(Chain(pipeline, service, self))
 
     def request(

@@ -34,6 +34,8 @@ class Pipeline:
     defaults: Mapping[str, Any]
     gate: Gate
     plugins: Plugins
+    timeout: float
+    """The time limit of a call that gives none."""
 
     def template(self, messages: Sequence[Message], options: Mapping[str, Any]) -> Request:
         """Return a request with everything but its input. `options` are checked already."""
@@ -61,7 +63,12 @@ class Pipeline:
             ),
             continuation=continuation,
             settings={name: value for name, value in merged.items() if name in SETTINGS},
-            tools=resolve_tools(merged.get("tools", ()), self.dialect.name, self.plugins),
+            tools=resolve_tools(
+                merged.get("tools", ()),
+                self.dialect.name,
+                self.plugins,
+                merged.get("timeout", self.timeout),
+            ),
             tool_choice=tuple(choice) if isinstance(choice, list) else choice,
             output=resolve_output(merged.get("output"), self.plugins),
             stream=merged.get("stream", False),
@@ -132,7 +139,7 @@ class Pipeline:
             raise RequestError(f"{min(stray)} is a field of the request, not one of its settings")
         others = ("system_instruction", "tool_choice", "stream", "extra")
         check_options({name: getattr(changed, name) for name in others})
-        tools = resolve_tools(changed.tools, changed.dialect, self.plugins)
+        tools = resolve_tools(changed.tools, changed.dialect, self.plugins, self.timeout)
         check_tools(tools, changed.tool_choice, changed.dialect)
         pending = changed.continuation.pending if changed.continuation else ()
         messages = arrange(

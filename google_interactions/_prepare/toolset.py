@@ -5,6 +5,7 @@ import inspect
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
+from .._connection.deadline import Deadline
 from .._errors import CapabilityError, RequestError
 from .._json import copy_json
 from .._plugins.manager import Plugins
@@ -14,7 +15,7 @@ from .._records.tools import Function, HostedTool, TypeSchema, needs_approval
 
 
 def resolve_tools(
-    tools: Iterable[object], dialect: str, plugins: Plugins
+    tools: Iterable[object], dialect: str, plugins: Plugins, timeout: float
 ) -> tuple[Function | HostedTool, ...]:
     resolved: list[Function | HostedTool] = []
     for tool in tools:
@@ -22,7 +23,9 @@ def resolve_tools(
             resolved.append(_resolve(tool, dialect, plugins))
             continue
         plugins.tool_sets.add(tool)
-        members: Sequence[Any] = resolve_tools(tool.tools(), dialect, plugins)
+        members: Sequence[Any] = resolve_tools(
+            tool.tools(Deadline(timeout)), dialect, plugins, timeout
+        )
         resolved += (
             map(needs_approval, members) if isinstance(tool, SetNeedingApproval) else members
         )

@@ -20,7 +20,7 @@ class ToolCall:
     name: str
     arguments: dict[str, Any]
     prefix: str = field(default="", repr=False)
-    """What the model put before the name, such as `default_api:`. The result repeats it."""
+    """The namespace that the model put before the name, if any. The result repeats it."""
 
 
 @dataclass(frozen=True)

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Self
 
 if TYPE_CHECKING:
+    from .._connection.deadline import Deadline
     from .tools import Tool
 
 
@@ -19,10 +20,11 @@ class ToolSet(ABC):
     """
 
     @abstractmethod
-    def tools(self) -> Iterable[Tool]:
+    def tools(self, deadline: Deadline | None = None) -> Iterable[Tool]:
         """Return the tools, in any form that `tools=` takes.
 
         This runs for each call, perhaps on an event loop, so cache whatever is slow to find.
+        `deadline` is the call's time limit.
         """
 
     def close(self) -> None:  # noqa: B027
@@ -41,5 +43,5 @@ class SetNeedingApproval(ToolSet):
 
     inner: ToolSet
 
-    def tools(self) -> Iterable[Tool]:
+    def tools(self, deadline: Deadline | None = None) -> Iterable[Tool]:
         return [self.inner]

@@ -95,12 +95,14 @@ class Function:
         if self.handler is None:
             raise RequestError(f"Tool {self.name!r} has no handler to call")
         declared = self.schema.json_schema if self.schema else {"properties": {}}
-        self._refuse(declared, arguments.keys() & self._handler_parameters.reserved)
+        reserved = self._handler_parameters.reserved
         try:
             arguments = deepcopy(arguments)
             if self.schema and self.schema.load is not _unchanged:
                 arguments = self.schema.load(arguments)
+                self._refuse(declared, arguments.keys() & reserved)
             else:
+                self._refuse(declared, arguments.keys() & reserved)
                 check_value(arguments, declared)
                 self._check_against_handler(declared, arguments)
         except RecursionError:

@@ -84,8 +84,11 @@ class MCPServer(ToolSet):
     def __repr__(self) -> str:
         return f"<MCPServer {self._endpoint.label}>"
 
-    def tools(self) -> list[Function]:
+    def tools(self, deadline: Deadline | None = None) -> list[Function]:
         """Return the server's tools. Only the first call waits for the server.
+
+        Args:
+            deadline: Ends the wait, if it comes before `connect_timeout`.
 
         Raises:
             TransportError: The server cannot be started or reached.
@@ -94,7 +97,7 @@ class MCPServer(ToolSet):
             PluginError: The `mcp` package is not installed.
         """
         if self._declarations is None:
-            self._declarations = self._declare(self._connect()[1])
+            self._declarations = self._declare(self._connect(deadline)[1])
         # The handlers are not kept, so that dropping this object ends the process at once.
         return [
             replace(function, handler=self._handler(name))
@@ -111,7 +114,7 @@ class MCPServer(ToolSet):
         """Each process has its own, because a fork may copy a lock that is held."""
         return self._locks.setdefault(os.getpid(), threading.Lock())
 
-    def _connect(self) -> tuple[Connection, list[Tool]]:
+    def _connect(self, of_call: Deadline | None) -> tuple[Connection, list[Tool]]:
         import_extra("mcp", "mcp")
         from .connection import Connection
 
@@ -122,7 +125,7 @@ class MCPServer(ToolSet):
                 self._disconnect = weakref.finalize(self, self._connection.close)
             connection = self._connection
         own = Deadline(self._connect_timeout)
-        deadline = min(own, current_deadline() or own, key=Deadline.remaining)
+        deadline = min(own, of_call or own, key=Deadline.remaining)
         try:
             return connection, connection.tools(deadline)
         except ClosedError:
@@ -170,7 +173,7 @@ class MCPServer(ToolSet):
         deadline = current_deadline() or Deadline(_SECONDS_OUTSIDE_A_RUN)
         for _ in range(2):  # Only a call that the server cannot have run is sent again.
             try:
-                connection, _tools = self._connect()
+                connection, _tools = self._connect(deadline)
             except TransportError as error:
                 deadline.remaining()
                 _log.warning("%s", error)

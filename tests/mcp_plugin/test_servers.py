@@ -116,6 +116,24 @@ def test_errors_go_to_the_model(gemini, model, server):
     assert result["is_error"] and "Out of stock." in result["result"][0]["text"]
 
 
+def test_a_call_keeps_to_the_time_limit_and_the_server_stays_usable(gemini, model, server):
+    before = call(server, "pid")
+    gemini.script(Call("hang"))
+    with pytest.raises(DeadlineError):
+        model.run("Go.", tools=[server], timeout=1)
+    assert call(server, "pid") == before
+
+
+@pytest.mark.parametrize(
+    ("marked", "status"),
+    [(True, "requires_action"), (["add"], "requires_action"), (["pid"], "completed")],
+)
+def test_approval(gemini, model, web, marked, status):
+    gemini.script(Call("shop_add", {"a": 1, "b": 2}), "Done.")
+    with MCPServer(web.url, prefix="shop_", needs_approval=marked) as server:
+        assert model.run("Go.", tools=[server]).status == status
+
+
 def test_threads_share_a_server(server):
     with ThreadPoolExecutor(8) as pool:
         sums = list(pool.map(lambda n: call(server, "add", a=n, b=1), range(40)))
@@ -277,8 +295,10 @@ def test_a_server_that_cannot_be_reached(gemini, model, target):
     assert not gemini.requests
 
 
-def test_a_server_that_never_answers():
+def test_a_server_that_never_answers(model):
     silent = [sys.executable, "-c", "import sys; sys.stdin.read()"]
+    with MCPServer(silent) as server, pytest.raises(DeadlineError, match="its timeout of 0.2 s"):
+        model.run("Go.", tools=[server], timeout=0.2)
     with (
         MCPServer(silent, connect_timeout=0.2) as server,
         pytest.raises(DeadlineError, match="connect_timeout"),

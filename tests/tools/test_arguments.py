@@ -98,6 +98,15 @@ def test_arguments_are_checked_against_a_given_schema(schema, good, bad, message
         function.bind({"it": bad})
 
 
+def test_bad_arguments_go_back_to_the_model_and_nothing_runs(gemini, model):
+    ran = []
+    handler = partial(lambda user, since="": ran.append(user), user="me")
+    gemini.script(Call("orders", {"user": "you"}), Call("orders", {"since": 1}), "Sorry.")
+    model.run("Mine?", tools=[Function("orders", "", SINCE, handler=handler)])
+    assert [each.json["input"][-1]["is_error"] for each in gemini.requests[1:]] == [True, True]
+    assert not ran
+
+
 class Database:
     pass
 
@@ -130,6 +139,17 @@ def test_an_injected_parameter_can_be_hidden(gemini, model, inject):
     assert "db" not in json.dumps(declared)
     refused, answered = (each.json["input"][-1] for each in gemini.requests[1:])
     assert (refused["is_error"], answered["result"][0]["text"]) == (True, "real a")
+
+
+@pytest.mark.parametrize("inject", [by_keyword, by_position])
+def test_the_error_for_one_that_is_not_hidden_names_the_cause(gemini, model, inject):
+    @inject
+    def stock(db):
+        pass
+
+    gemini.script(Call("stock", {"db": "x"}))
+    with pytest.raises(RequestError, match=r"decorator.*hide_parameters\(stock, 'db'\)"):
+        model.run("Nails?", tools=[stock])
 
 
 def test_a_misspelt_name_is_not_hidden_silently():

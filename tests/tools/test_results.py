@@ -20,7 +20,7 @@ import pytest
 import sqlalchemy
 from django.utils.functional import lazy
 
-from google_interactions import Function, RequestError, ToolResult
+from google_interactions import Function, RequestError, ToolError, ToolResult
 from google_interactions_testing import Call
 
 hello = lazy(lambda: "Hallo", str)()
@@ -82,6 +82,17 @@ def test_ordinary_values_go_as_json(gemini, model, handler, sent):
 
 def test_a_lazy_translation_goes_as_text(gemini, model):
     assert result_of(gemini, model, lambda: hello)["result"][0]["text"] == "Hallo"
+
+
+def test_a_generator_can_fail_as_a_function_does(gemini, model):
+    def rows(error):
+        yield 1
+        raise error
+
+    result = result_of(gemini, model, lambda: rows(ToolError("No more.")))
+    assert (result["is_error"], result["result"][0]["text"]) == (True, "No more.")
+    with pytest.raises(ZeroDivisionError):
+        result_of(gemini, model, lambda: rows(ZeroDivisionError()))
 
 
 class Account:
