@@ -7,7 +7,6 @@ from typing import Any
 
 from .._connection.deadline import Deadline
 from .._errors import InteractionsError, OutputError
-from .._prepare.linking import linked_wire
 from .._prepare.pipeline import Pipeline
 from .._records.messages import Message
 from .._records.reply import Flow, Reask, Reply
@@ -66,7 +65,7 @@ class Chain:
     def _start(self, request: Request, deadline: Deadline, emit_events: bool) -> Flow:
         if not self.pipeline.plugins.implements("wrap_request"):
             exchange = self._exchange(deadline, emit_events, None)
-            return exchange.flow(request, linked_wire(self.pipeline, request))
+            return exchange.flow(request, self.pipeline.wire(request))
         return self._wrapped(0, deadline, emit_events, request, None)
 
     def _exchange(self, deadline: Deadline, emit_events: bool, max_retries: int | None) -> Exchange:
@@ -91,9 +90,7 @@ class Chain:
         if position == len(wrappers):
             exchange = self._exchange(deadline, emit_events, max_retries)
             return (
-                yield from _always_with_deltas(
-                    exchange.flow(request, linked_wire(self.pipeline, request))
-                )
+                yield from _always_with_deltas(exchange.flow(request, self.pipeline.wire(request)))
             )
 
         def send_on(changed: Request, retries: int | None) -> Flow:

@@ -11,7 +11,6 @@ from .._connection.deadline import Deadline
 from .._dialects.base import Outcome
 from .._errors import ClosedError, InteractionsError, ProtocolError, TransportError
 from .._foreign import foreign_errors
-from .._prepare.linking import linked_wire
 from .._prepare.pipeline import Pipeline
 from .._records.charge import Charge
 from .._records.reply import Event, Flow, Reply
@@ -58,7 +57,7 @@ class Exchange:
                 if len(self._parts) > _MAX_FOLLOW_UPS:
                     raise ProtocolError(f"The reply had no end after {_MAX_FOLLOW_UPS} follow-ups")
                 request = request.replace(continuation_token=token)
-                wire = linked_wire(self._pipeline, request)
+                wire = self._pipeline.wire(request)
         except InteractionsError as error:
             if error.reply is None:
                 earlier = "".join(part.text for _, part in self._parts)

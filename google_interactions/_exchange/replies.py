@@ -1,15 +1,18 @@
 """From what the dialect decoded to the `Reply` that the caller gets."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from copy import deepcopy
+from functools import partial
 from typing import Any
 
-from .._dialects.base import Outcome
+from .._dialects.base import Dialect, Outcome
 from .._errors import InteractionsError, PluginError, ProtocolError
 from .._json import encode_json
 from .._plugins.manager import Plugins
-from .._prepare.pipeline import Pipeline
+from .._prepare.pipeline import Pipeline, encode_steps
+from .._records.calls import ToolCall
 from .._records.continuation import Continuation
+from .._records.messages import Message
 from .._records.reply import AudioDelta, Event, Reply, TextDelta, ThoughtDelta
 from .._records.request import Request
 from .._records.tools import HostedTool, HostedUse
@@ -35,7 +38,7 @@ def build_reply(
         error.partial_text = content.text
         raise
     history = request.continuation
-    earlier, asked = history.outlines if history else (), wire.encoded_steps
+    earlier, asked = history.outlines if history else (), _input_steps(request, wire, dialect)
     answered = tuple(map(encode_json, dialect.mend(content.replay)))
     reply: Reply[Any] = Reply(
         status="requires_action" if content.tool_calls else last.status,
@@ -52,14 +55,29 @@ def build_reply(
             dialect=request.dialect,
             system_instruction=request.system_instruction,
             # A call that is never continued need not copy its files into their steps.
-            outlines=lambda: earlier + tuple([step.data for step in asked]) + answered,
+            outlines=lambda: earlier + asked() + answered,
             pending=tuple(deepcopy(content.tool_calls)) if content.tool_calls else (),
             attachments=history.attachments if history else {},
-            answer_start=len(earlier) + len(asked),
+            answer_start=len(earlier) + len(wire.encoded_steps),
         ),
         service_tier=last.service_tier,
     )
     return reply, content.last_text
+
+
+def _input_steps(
+    request: Request, wire: WireRequest, dialect: Dialect
+) -> Callable[[], tuple[bytes, ...]]:
+    """Return a function that gives the new input's steps. A linked file has its bytes in them."""
+    if not request.links:
+        steps = wire.encoded_steps
+        return lambda: tuple([step.data for step in steps])
+    pending = request.continuation.pending if request.continuation else ()
+    messages = [  # The caller may change a call's arguments before the function is called.
+        Message(each.role, [deepcopy(x) if isinstance(x, ToolCall) else x for x in each.parts])
+        for each in request.messages
+    ]
+    return partial(encode_steps, dialect, messages, pending)
 
 
 def as_deltas(reply: Reply[Any]) -> Iterator[Event]:

@@ -6,7 +6,7 @@ from typing import Any, Self
 from .._errors import CapabilityError, InteractionsError, PluginError, RequestError
 from .._foreign import foreign_errors
 from .._prepare.gates import Gate
-from .._prepare.linking import inline_files, linked_wire
+from .._prepare.linking import inline_files
 from .._prepare.pipeline import Pipeline
 from .._records.links import InlineFile
 from .._records.profile import Profile
@@ -95,7 +95,7 @@ class Send:
 
         :raises RequestError: If the request would be refused.
         """
-        return linked_wire(self._wrapping.pipeline, self._wrapping.recheck(request))
+        return self._wrapping.pipeline.wire(self._wrapping.recheck(request))
 
     def profile(self, model: str) -> Profile:
         """Return what is known of a model in the request's dialect."""

@@ -139,8 +139,9 @@ def credential(
 def audit_request(request: Request, wire: WireRequest) -> None:
     """Inspect the final bytes, and raise `AuditError` to send nothing.
 
-    Fires after encoding, in `prepare()` too, and for each follow-up, but not for retries. It
-    fires for every dialect: look at `wire.dialect`.
+    Fires after encoding, in `prepare()` and `send.check()` too, and for each follow-up, but not
+    for retries. It fires for every dialect: look at `wire.dialect`. A file that has a link is a
+    URI here, and `request.links` gives its content.
     """
 
 

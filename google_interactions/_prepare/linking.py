@@ -16,8 +16,6 @@ from .._records.media import Media
 from .._records.messages import Message, Part
 from .._records.request import Request
 from .._records.stand_ins import encode_outline, parse_outline, restore_media
-from .._records.wire import WireRequest
-from .pipeline import Pipeline
 
 _Position = tuple[int, ...]
 
@@ -41,16 +39,6 @@ def inline_files(request: Request, dialect: Dialect, over: int) -> list[InlineFi
     return [file for digest, file in by_digest.items() if digest not in linked]
 
 
-def linked_wire(pipeline: Pipeline, request: Request) -> WireRequest:
-    """Return the bytes to send. Their `steps`, which go into the history, keep the files."""
-    if not request.links:
-        return pipeline.wire(request)
-    wire = pipeline.wire(apply_links(request, pipeline.dialect))
-    pending = request.continuation.pending if request.continuation else ()
-    steps = pipeline.encode_steps(request.messages, pending)
-    return dataclasses.replace(wire, body=wire.encoded, steps=steps)
-
-
 def apply_links(request: Request, dialect: Dialect) -> Request:
     """Return the request that is encoded, audited and sent, in which linked files are URIs.
 
@@ -69,12 +57,12 @@ def apply_links(request: Request, dialect: Dialect) -> Request:
 
     history = request.continuation
     return request.replace(
-        messages=replace_in_messages(request.messages, swap),
+        messages=_replace_in_messages(request.messages, swap),
         continuation=history and _link_history(history, dialect, swap, links),
     )
 
 
-def replace_in_messages(
+def _replace_in_messages(
     messages: tuple[Message, ...], change: Callable[[Media], Media]
 ) -> tuple[Message, ...]:
     """Return messages with each file passed through, those in tool results included."""

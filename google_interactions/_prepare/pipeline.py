@@ -19,7 +19,9 @@ from .._records.wire import WireRequest
 from .conversation import arrange
 from .gates import Gate
 from .ignored_options import refuse_ignored_options
+from .linking import apply_links
 from .options import SETTINGS, check_options, merge_options
+from .sizes import HOW_TO_SEND_MORE
 from .stateless import check_final_bytes
 from .toolset import check_tools, resolve_output, resolve_tools
 
@@ -114,14 +116,16 @@ class Pipeline:
 
     def wire(self, request: Request) -> WireRequest:
         """Return the bytes of a request that is really sent, after every check on it."""
+        if request.links:
+            request = apply_links(request, self.dialect)
         self.check_capabilities(request)
         wire = self.dialect.encode(request, self.base_url)
         if not self.dialect.encodes_every_option:
             refuse_ignored_options(request, self.dialect, self.base_url)
         if (size := len(wire.encoded)) > MAX_REQUEST_BYTES:
             raise RequestError(
-                f"The request has {size:,} bytes, over the service's 100 MB. Pass large "
-                "files by URI, or send less history"
+                f"The request has {size:,} bytes, over the service's 100 MB. Send less history, or "
+                f"upload its files: {HOW_TO_SEND_MORE}"
             )
         with foreign_errors:
             self.plugins.hook.audit_request(request=request, wire=wire)

@@ -17,6 +17,7 @@ from .transfer import Transfer
 from .uploading import finish, wait_for_processing
 
 _NAME_IS_TAKEN = 409
+_DELETE_SECONDS = 30
 
 
 def names_for(digest: str) -> list[str]:
@@ -41,6 +42,12 @@ def make_copy(client: Client, inline: InlineFile, deadline: Deadline) -> File:
         if theirs := _usable(client, name, inline, deadline):  # Another process was faster.
             return theirs
     return _upload(client, None, inline, deadline)  # Only this process will know its name.
+
+
+def delete_copies(client: Client, digest: str, known: File | None) -> None:
+    """Delete a file's copy, whichever of its names it has. `known` may have another name."""
+    for name in dict.fromkeys([*names_for(digest), *([known.name] if known else [])]):
+        delete_file(client, name, missing_ok=True, timeout=min(client.timeout, _DELETE_SECONDS))
 
 
 def _upload(client: Client, name: str | None, inline: InlineFile, deadline: Deadline) -> File:

@@ -1,5 +1,6 @@
 """`Uploads`: sends each large file once, and refers to it from then on."""
 
+import logging
 import os
 from collections.abc import Generator, Sequence
 from typing import Any
@@ -10,6 +11,7 @@ from google_interactions import (
     Deadline,
     Delta,
     InlineFile,
+    InteractionsError,
     Link,
     MissingFileError,
     Reply,
@@ -18,10 +20,14 @@ from google_interactions import (
     Send,
     hookimpl,
 )
+from google_interactions.dialect_kit import is_vertex
+from google_interactions.store_kit import Attachment
 
 from .api import require_files_api
-from .copies import find_copy, make_copy, names_for
+from .copies import delete_copies, find_copy, make_copy, names_for
 from .known import KnownCopies
+
+logger = logging.getLogger("google_interactions")
 
 _GOOGLE_DIALECTS = ("google_interactions", "google_genai")
 
@@ -61,6 +67,20 @@ class Uploads:
             return None
         require_files_api(client)
         return _Call(request, files, send, client, deadline, self._known_to(client)).flow()
+
+    @hookimpl
+    def conversation_deleted(self, client: Client, attachments: Sequence[Attachment]) -> None:
+        if is_vertex(client.base_url):
+            return
+        # An attachment's size is that of its base64.
+        digests = [each.digest for each in attachments if each.size * 3 // 4 > self.over]
+        try:
+            for digest in digests:
+                delete_copies(client, digest, self._known_to(client).forget(digest))
+        except InteractionsError as error:  # The chat is gone already, and a purge must go on.
+            logger.warning(
+                "The uploads of a deleted chat remain at Google until they expire: %s", error
+            )
 
     def _known_to(self, client: Client) -> KnownCopies:
         by_client = self._known.setdefault(os.getpid(), WeakKeyDictionary())

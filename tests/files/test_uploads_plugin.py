@@ -117,6 +117,20 @@ def test_a_history_from_before_the_plugin_is_uploaded(gemini, new_model, dialect
     assert second.continuation.steps[0] == reply.continuation.steps[0]
 
 
+def test_tool_results_are_uploaded(gemini, new_model):
+    def fetch():
+        """Fetch the report."""
+        return ["Here it is.", PDF]
+
+    gemini.script(Call("fetch"))
+    reply = new_model().run("Read the report.", tools=[fetch])
+    assert_only_references(gemini)
+    new_model().generate("More.", continuation=reply.continuation)
+    assert_only_references(gemini)
+    assert b"Here it is." in calls(gemini)[-1].body
+    assert uploads(gemini) == 1
+
+
 def test_a_result_keeps_its_error_flag(gemini, new_model):
     gemini.script(Call("fetch"))
     tool = Function("fetch")
@@ -143,6 +157,15 @@ def test_a_follow_up_has_references_too(gemini, new_model):
     assert holds(reply.continuation.steps[0], PDF)
 
 
+def test_a_chat_uploads_once_whoever_takes_the_turn(gemini, new_model, tmp_path):
+    storage = f"sqlite:///{tmp_path}/chats.db"
+    for input in ([PDF, "Sum up."], "More.", [PDF, "Again."]):
+        new_model().chat(storage=storage, id="a").send(input)
+        assert_only_references(gemini)
+    assert uploads(gemini) == 1
+    assert new_model().chat(storage=storage, id="a").messages[0].parts[0].data == PDF.data
+
+
 def test_one_process_looks_a_file_up_once(gemini, new_model):
     reply = (model := new_model()).generate(PDF)
     gemini.requests.clear()
@@ -158,6 +181,21 @@ def test_an_expired_upload_is_made_again(gemini, new_model, stream, fresh):
     model = new_model() if fresh else model
     assert model.generate("More.", continuation=reply.continuation, stream=stream).text == "Noted."
     assert_only_references(gemini, count=2)
+
+
+def test_a_new_key_gets_its_own_upload(gemini, new_model):
+    class Keys:
+        key = "first-key"
+
+        @hookimpl
+        def credential(self):
+            return self.key
+
+    chat = new_model(keys := Keys()).chat()
+    chat.send(PDF)
+    keys.key = "second-key"
+    assert chat.send("More.").text == "Noted."
+    assert len({file.project for file in gemini.files}) == 2
 
 
 def test_a_file_that_stays_missing_is_tried_only_twice(gemini, new_model):
@@ -255,6 +293,16 @@ def test_the_audit_refuses_a_dialect_that_mixes_links_up(gemini, new_model, monk
     monkeypatch.setattr(GenerateContent, "replace_media", reverse)
     with pytest.raises(AuditError, match="linking changed its history"):
         model.generate("More.", continuation=reply.continuation)
+
+
+def test_a_third_30_mb_pdf(gemini):
+    gemini.default = "Noted."
+    chat = Client(plugins=[Uploads()]).model(MODEL).chat()
+    for letter in (b"a", b"b", b"c"):
+        last = chat.send(Media.from_bytes(letter * 30_000_000, "application/pdf"))
+    assert_only_references(gemini, count=3)
+    with pytest.raises(RequestError, match=r"Uploads\(\).*--upload.*gs://"):
+        Client().model(MODEL).generate("More.", continuation=last.continuation)
 
 
 def test_vertex_says_what_to_do(gemini, new_model):

@@ -1,0 +1,116 @@
+"""`Uploads` with stored chats: what is read from the store, and what a deletion removes."""
+
+import random
+import tracemalloc
+from datetime import UTC, datetime, timedelta
+
+import pytest
+
+from google_interactions import Client, Media
+from google_interactions_files import Uploads
+from google_interactions_testing import Call, Fail
+
+PDF, OTHER = (
+    Media.from_bytes(random.Random(n).randbytes(60_000), "application/pdf") for n in (0, 1)
+)
+
+
+@pytest.fixture
+def storage(tmp_path):
+    return f"sqlite:///{tmp_path}/chats.db"
+
+
+@pytest.fixture(params=["google_interactions", "google_genai"])
+def open_chat(request, gemini, storage):
+    """Each chat has a client and a plugin of its own, as it would in another process."""
+    gemini.default = "Noted."
+
+    def build(id="a", **options):
+        model = new_client().model("gemini-3.6-flash", dialect=request.param)
+        return model.chat(storage=storage, id=id, **options)
+
+    return build
+
+
+@pytest.fixture
+def reads(monkeypatch, gemini, storage):
+    """The digests of the attachments that were read from the store."""
+    store_class, digests = type(Client().store(storage)), []
+    read = store_class.attachment
+    monkeypatch.setattr(store_class, "attachment", lambda s, d: digests.append(d) or read(s, d))
+    return digests
+
+
+def new_client():
+    return Client(plugins=[Uploads(over=20_000)], max_retries=0, timeout=60)
+
+
+def fetch():
+    """Fetch the report."""
+    return OTHER
+
+
+def test_the_store_is_read_only_to_upload_again(gemini, open_chat, reads):
+    gemini.script(Call("fetch"))
+    open_chat(tools=[fetch]).send([PDF, "Compare these."])
+    for _ in range(3):
+        open_chat().send("More.")
+    assert (reads, len(gemini.files)) == ([], 2)
+    gemini.files.expire()
+    open_chat().send("More.")
+    assert (len(reads), len(gemini.files)) == (2, 2)
+    assert len(gemini.requests[-1].body) < 5000
+
+
+def test_background_turns_and_regenerated_ones(gemini, open_chat):
+    list(open_chat().start([PDF, "Sum up."]))
+    open_chat().regenerate()
+    assert [len(each.body) > 5000 for each in gemini.requests].count(True) == 1
+    assert open_chat().messages[0].parts[0] == PDF
+
+
+def test_deleting_a_chat_deletes_its_uploads_and_no_others(gemini, open_chat):
+    open_chat("b").send(OTHER)
+    others = list(gemini.files)
+    open_chat("a").send(PDF)
+    open_chat("a").delete()
+    assert list(gemini.files) == others
+
+
+def test_a_chat_that_shared_a_deleted_upload_goes_on(gemini, open_chat):
+    (kept := open_chat("b")).send(PDF)
+    open_chat("a").send(PDF)
+    open_chat("a").delete()
+    assert not gemini.files
+    assert kept.send("More.").text == "Noted."
+
+
+@pytest.mark.parametrize(
+    "before", [None, datetime.now(UTC) + timedelta(days=9)], ids=["all", "old"]
+)
+def test_purging_deletes_the_uploads(gemini, open_chat, storage, before):
+    open_chat("user/a").send(PDF)
+    open_chat("user/b").send(OTHER)
+    assert new_client().purge(storage, prefix="user/", before=before) == 2
+    assert not gemini.files
+
+
+def test_a_purge_goes_on_if_an_upload_cannot_be_deleted(gemini, open_chat, storage, caplog):
+    open_chat("user/a").send(PDF)
+    open_chat("user/b").send(OTHER)
+    gemini.route("DELETE", "/files/.*", lambda request: Fail(503))
+    assert new_client().purge(storage, prefix="user/") == 2
+    assert caplog.text.count("remain at Google") == 2
+
+
+def test_a_file_too_large_to_go_inline_is_not_read_into_memory(gemini, tmp_path):
+    with open(path := tmp_path / "long.mp4", "wb") as file:
+        file.truncate(80_000_000)
+    gemini.script("Noted.").route("POST", "/files", lambda request: gemini.requests.clear())
+    tracemalloc.start()
+    try:
+        reply = new_client().model("gemini-3.6-flash").generate(Media.from_path(path))
+        assert tracemalloc.get_traced_memory()[1] < 40_000_000
+    finally:
+        tracemalloc.stop()
+    assert len(reply.continuation.steps[0]) > 80_000_000
