@@ -1,9 +1,9 @@
 """A model, with its defaults."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from types import MappingProxyType
-from typing import Any, Unpack
+from typing import TYPE_CHECKING, Any, Unpack, cast
 
 from .._chat.chat import Chat
 from .._chat.setup import ChatSetup
@@ -24,6 +24,9 @@ from .._turn.driver import Driver, new_turn
 from .._turn.options import RunOptions, check_run_options
 from .._turn.recorder import Recorder
 from .._turn.state import Resume
+
+if TYPE_CHECKING:
+    from .client import Client
 
 
 class Model:
@@ -57,6 +60,25 @@ class Model:
     def capabilities(self) -> frozenset[str]:
         """The flags that the profile does not rule out."""
         return self._pipeline.gate.capabilities
+
+    @property
+    def client(self) -> "Client":
+        """The client that made this model."""
+        return cast("Client", self._chain.client)
+
+    def with_plugins(self, plugins: Iterable[object]) -> "Model":
+        """Return a copy of this model whose calls also go through these plugins.
+
+        Args:
+            plugins: They count as if they ended the list in `Client(plugins=...)`.
+
+        Returns:
+            The copy, which shares the connections. This model and its client do not change.
+
+        Raises:
+            PluginError: One of them is not a sound plugin.
+        """
+        return Model(self._chain.with_plugins(plugins))
 
     def prepare(self, input: Input, **options: Unpack[Options[Any]]) -> WireRequest:
         """Return the audited bytes that `generate` would send, before any `wrap_request`.
