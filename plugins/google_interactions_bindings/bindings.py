@@ -23,6 +23,8 @@ class Binding:
 
     name: str
     _settings: dict[str, Any] = dataclasses.field(repr=False)
+    _plugins: list[object] = dataclasses.field(repr=False, compare=False)
+    """They are built once, so that all the binding's clients share a budget or a rate limit."""
 
     @property
     def settings(self) -> dict[str, Any]:
@@ -35,6 +37,7 @@ class Binding:
         if "api_key" not in given and "api_key_env" in self._settings:
             given["api_key"] = self._key()
         own = {"base_url": self._settings.get("base_url"), **self._settings.get("client", {})}
+        own["plugins"] = self._plugins
         for name in {"plugins", "block", "require"} & own.keys() & given.keys():
             given[name] = [*own[name], *given[name]]  # A rate limit must not displace a redactor.
         client = Client(**own | given)
@@ -88,5 +91,5 @@ def load_bindings(source: Mapping[str, Any] | str | os.PathLike[str]) -> Binding
             f"Bindings must be a mapping of names to entries, not {type(entries).__name__}"
         )
     return Bindings(
-        {name: Binding(name, check_entry(name, each)) for name, each in entries.items()}
+        {name: Binding(name, *check_entry(name, each)) for name, each in entries.items()}
     )

@@ -6,9 +6,11 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
 
-from marshmallow import Schema, ValidationError, fields, validate
+from marshmallow import Schema, ValidationError, fields, pre_load, validate
 
 from google_interactions import CapabilityError, Client, Model, PluginError, Profile, RequestError
+
+from .named_plugins import as_list, build_plugins
 
 _CAPABILITIES = [f.name for f in dataclasses.fields(Profile) if f.name != "thinking_levels"]
 _GOOGLE_KEY = re.compile(r"AIza[\w-]{30}")
@@ -29,6 +31,11 @@ class _ClientSettings(Schema):
     plugins = fields.List(fields.Raw())
     block = fields.List(fields.String())
     require = fields.List(fields.String())
+
+    @pre_load
+    def _list_the_plugins(self, data: Any, **_: object) -> Any:
+        has_plugins = isinstance(data, Mapping) and "plugins" in data
+        return {**data, "plugins": as_list(data["plugins"])} if has_plugins else data
 
 
 class _Entry(Schema):
@@ -57,8 +64,8 @@ class _Entry(Schema):
 _ENTRY = _Entry()
 
 
-def check_entry(name: object, entry: object) -> dict[str, Any]:
-    """Return the fields that are set."""
+def check_entry(name: object, entry: object) -> tuple[dict[str, Any], list[object]]:
+    """Return the fields that are set, and the entry's plugins as objects."""
     if not isinstance(name, str) or not name.strip():
         raise RequestError(f"A binding's name must be text, not {name!r}. In YAML, quote it")
     if not isinstance(entry, Mapping):
@@ -76,8 +83,11 @@ def check_entry(name: object, entry: object) -> dict[str, Any]:
         problems = " ".join(_problems(error.messages, ""))
         raise RequestError(f"Binding {name!r}, {problems}") from None
     # The core says what it accepts. The environment may not be set up yet, so it has no say.
+    own = settings.get("client", {})
+    with _blaming(name, "client.plugins"):
+        plugins = build_plugins(own.get("plugins", ()))
     with _blaming(name, "client"):
-        client = Client("never-sent", base_url=_NOWHERE, **settings.get("client", {}))
+        client = Client("never-sent", base_url=_NOWHERE, **own | {"plugins": plugins})
     with _blaming(name, "base_url"):
         client.with_options(base_url=settings.get("base_url"))
     for field in ("dialect", "profile"):
@@ -89,7 +99,7 @@ def check_entry(name: object, entry: object) -> dict[str, Any]:
                 raise RequestError("not an option of a call")
             client.model(settings["model"], **{option: value})
     bind(name, settings, client)
-    return settings
+    return settings, plugins
 
 
 def bind(name: str, settings: Mapping[str, Any], client: Client) -> Model:
