@@ -7,6 +7,7 @@ from google_interactions_batch import read_results
 from google_interactions_testing import Say
 
 USAGE = {"total_input_tokens": 1000, "total_output_tokens": 1000, "total_tokens": 2000}
+PART = Say("A part of a long answer", usage=USAGE, status="requires_continuation")
 
 
 def prompt_of(request):

@@ -1,17 +1,20 @@
-"""Resumable batches: many prompts, one result directory. Builds on `google_interactions_cost`."""
+"""Resumable batches of prompts. This builds on the cost and files plugins."""
 
 from .answering import RowResult
-from .batch import Batch, Plan
+from .batch import Batch
 from .checking import BadRow
-from .directory import read_results
+from .files import MANIFEST_VERSION, read_results
 from .json_schema import json_schema_output
+from .plan import Estimate, Plan
 from .prompts import Prompt
 from .reading.input_file import InputFile
 from .summary import Summary
 
 __all__ = [
+    "MANIFEST_VERSION",
     "BadRow",
     "Batch",
+    "Estimate",
     "InputFile",
     "Plan",
     "Prompt",

@@ -1,47 +1,56 @@
 """A model and its options, applied to many rows."""
 
-import hashlib
 import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import ExitStack, closing, contextmanager, suppress
-from dataclasses import dataclass
+from contextlib import (
+    AbstractContextManager,
+    ExitStack,
+    closing,
+    contextmanager,
+    nullcontext,
+    suppress,
+)
 from decimal import Decimal, InvalidOperation
 from pathlib import Path
 from typing import Any, Unpack
 
-from google_interactions import Model, Options, RequestError, StoreError
+from google_interactions import Model, Options, RequestError, StoreError, estimate_tokens
 from google_interactions_cost import is_priced
 
 from .answering import RowResult, answer
 from .checking import CheckedInput, InputChecker
-from .directory import Directory, read_results
+from .directory import ResultDirectory
 from .exporting.export import Export
+from .files import require_manifest
 from .json_schema import json_schema_output
 from .layout import Layout
 from .lock import exclusive
+from .metering import BatchMeter
+from .plan import Estimator, Plan
 from .prompts import Prompt
-from .reading.sources import Source, open_source, source_path
+from .reading.sources import BatchInput, open_source, source_path
 from .runner import Runner
+from .settings import Settings
 from .summary import Summary
 from .template import Template
+from .uploading import as_sent
 
-
-@dataclass(frozen=True)
-class Plan:
-    """What a run would do."""
-
-    total: int
-    finished: int
-    to_send: int
-    first: Prompt | None
-    """The first prompt that it would send."""
+_MAX_CAP = 1_000_000
 
 
 class Batch:
-    """Sends each row's `prompt`, or else `template` with each `{column}` filled in.
+    """Sends a prompt for each row of an input, and saves the results in a directory.
 
-    `attach` names the columns that hold files or URLs. The files lie in `attach_from`, which by
-    default is the input file's folder, or else the current one. `options` are each call's.
+    :param model: The model to ask.
+    :param template: The prompt, with `{column}` where a row's value goes. Without it, each row's
+        `prompt` or `messages` is sent.
+    :param attach: The columns that hold files or URLs to send.
+    :param attach_from: The folder of those files. The default is the input file's folder, or else
+        the current one.
+    :param id_column: The column of the rows' ids. The default is `id`, or else the position.
+    :param options: The options of each call, except `continuation`.
+    :raises RequestError: If the template or an option is wrong.
+    :raises PluginError: If the extra `batch` is not installed.
     """
 
     def __init__(
@@ -54,40 +63,32 @@ class Batch:
         id_column: str | None = None,
         **options: Unpack[Options[Any]],
     ) -> None:
-        given: dict[str, Any] = {
-            name: value for name, value in options.items() if value is not None
-        }
+        given: dict[str, Any] = {name: x for name, x in options.items() if x is not None}
         effective = {**model.defaults, **given}
         if "continuation" in effective:
             raise RequestError("A batch takes no continuation: each row is a new conversation")
         if isinstance(schema := effective.get("output"), Mapping):
             given["output"] = json_schema_output(schema)
-        self._model = model
         self._layout = Layout(
             template=None if template is None else Template(template),
             attach=[attach] if isinstance(attach, str) else list(attach),
             attach_from=None if attach_from is None else Path(attach_from),
             id_column=id_column,
         )
-        self._options = given
-        self._tier = effective.get("service_tier")
-        # Asked with or without a cap: a missing extra must show before a reply is paid for.
-        self._priced = is_priced(model.name, self._tier)
-        definition_hash = model.prepare("?", **self._options).definition_hash
-        instruction = effective.get("system_instruction")
-        self.settings: Mapping[str, str | None] = {
-            "model": model.name,
-            "dialect": model.dialect,
-            "system_instruction_digest": (
-                None if instruction is None else hashlib.sha256(instruction.encode()).hexdigest()
-            ),
-            "definition_hash": definition_hash,
-        }
-        """What the manifest records, and a later run must match."""
+        self._model, self._options = model.with_plugins([BatchMeter()]), given
+        self._settings = Settings(model, given)
+        self._tier = self._settings.request.settings.get("service_tier")
+        # This runs without a cap too, so that a missing extra shows before a reply is paid for.
+        self._is_priced = is_priced(self._settings.request.model, self._tier)
+
+    @property
+    def settings(self) -> Mapping[str, Any]:
+        """What the manifest records: the model, the dialect, and the options or their digests."""
+        return self._settings.recorded
 
     def plan(
         self,
-        rows: Source,
+        rows: BatchInput,
         out: str | os.PathLike[str],
         *,
         limit: int | None = None,
@@ -95,15 +96,30 @@ class Batch:
         skip_bad_rows: bool = False,
         export: str | os.PathLike[str] | None = None,
     ) -> Plan:
-        """Make every check that `run` makes, but send nothing and leave `out` as it is."""
+        """Make every check that `run` makes, and estimate the cost. This sends and writes nothing.
+
+        The parameters and the exceptions are those of `run`.
+
+        :return: What `run` would send, and what that might cost.
+        """
         directory = self._open(Path(out), _dollars(max_cost))
-        with self._checked(rows, directory, limit, skip_bad_rows, export) as (checked, _):
-            first = next((unloaded.load() for unloaded, _ in checked.to_send), None)
-            return Plan(checked.total, len(directory.finished), len(checked.to_send), first)
+        estimator = Estimator(self._settings.request, directory)
+        with (
+            _exporting(export, rows, directory) as table,
+            self._checked(rows, directory, table, limit, skip_bad_rows, estimator) as checked,
+        ):
+            return Plan(
+                total=checked.total,
+                finished=len(directory.answered) - len(directory.to_redo),
+                to_send=len(checked.to_send),
+                first=next((unloaded.load() for unloaded, _ in checked.to_send), None),
+                bad_rows=checked.bad_rows,
+                estimate=estimator.estimate(),
+            )
 
     def run(
         self,
-        rows: Source,
+        rows: BatchInput,
         out: str | os.PathLike[str],
         *,
         concurrency: int = 8,
@@ -114,41 +130,79 @@ class Batch:
         wait_for_quota: bool = False,
         on_progress: Callable[[Summary], object] = lambda summary: None,
     ) -> Summary:
-        """Check all of `rows`, a file or dicts, then send those that have no result in `out`."""
+        """Check every row, and then send those that have no result yet.
+
+        :param rows: The path of a file or folder, an `InputFile`, a data frame, or dicts.
+        :param out: The result directory. It is created if need be.
+        :param concurrency: How many rows may be in flight at once.
+        :param limit: Send only rows among the first `limit` of the input.
+        :param max_cost: A cap in US dollars, on all runs in `out` together.
+        :param skip_bad_rows: Record bad rows as failures, instead of raising.
+        :param export: An .xlsx, .csv or .jsonl file to write at the end, as `export` does.
+        :param wait_for_quota: Wait when a daily quota runs out, instead of stopping.
+        :param on_progress: Called on this thread, several times a second and at the end.
+        :return: The state of the directory. A run that stopped early says why in `stopped`.
+        :raises RequestError: If an argument is wrong, or the input has faults. It lists them all.
+        :raises ConflictError: If `out` is in use, or belongs to other rows or other settings.
+        :raises StoreError: If `out` is damaged, or it or the export cannot be written.
+        :raises KeyboardInterrupt: After Ctrl-C, once the rows in flight are saved.
+        """
         _check_count("concurrency", concurrency)
-        path, cap = Path(out), _dollars(max_cost)
-        with exclusive(path):
-            directory = self._open(path, cap)
-            with self._checked(rows, directory, limit, skip_bad_rows, export) as (checked, table):
-                with directory.writing():
-                    for bad in checked.bad_rows:
-                        failure = RowResult.failed(RequestError(str(bad))).record
-                        directory.start(bad.id)
-                        directory.end({"id": bad.id, **failure, "prompt_digest": None})
-                    runner = Runner(self.send, checked, directory, cap, wait_for_quota, on_progress)
-                    summary = runner.run(concurrency)
-                if table:
-                    table.write()
+        cap = _dollars(max_cost)
+        with ExitStack() as stack:
+            stack.enter_context(exclusive(Path(out)))
+            directory = self._open(Path(out), cap)
+            table = stack.enter_context(_exporting(export, rows, directory))
+            with (
+                self._checked(rows, directory, table, limit, skip_bad_rows) as checked,
+                directory.writing(cap) as request_log,
+            ):
+                summary = Runner(
+                    send=self.send,
+                    input=checked,
+                    directory=directory,
+                    request_log=request_log,
+                    max_cost=cap,
+                    wait_for_quota=wait_for_quota,
+                    report=on_progress,
+                ).run(concurrency)
+            if table:
+                table.write()
         return summary
 
     def export(
-        self, rows: Source, out: str | os.PathLike[str], path: str | os.PathLike[str]
+        self, rows: BatchInput, out: str | os.PathLike[str], path: str | os.PathLike[str]
     ) -> None:
-        """Write every row with its result so far. This sends nothing."""
-        read_results(out)  # Raises if `out` is not a result directory.
-        with self._checked(rows, self._open(Path(out), None), None, True, path) as (_, table):
-            assert table
+        """Write every row with its result so far, in the input's order. This sends nothing.
+
+        :param rows: The input, as for `run`.
+        :param out: The result directory. A run may be going on in it.
+        :param path: The .xlsx, .csv or .jsonl file to create or replace.
+        :raises RequestError: If the input cannot be read, or `path` is unsuitable.
+        :raises ConflictError: If `out` belongs to other rows or other settings.
+        :raises StoreError: If `out` is not a result directory, or `path` cannot be written.
+        """
+        require_manifest(Path(out))
+        directory = self._open(Path(out), None)
+        with (
+            closing(Export(Path(path), source_path(rows), directory.path)) as table,
+            self._checked(rows, directory, table, limit=None, skip_bad_rows=True),
+        ):
             table.write()
 
     def send(self, prompt: Prompt) -> RowResult:
-        """Answer one prompt. `run` calls it from many threads. Override it to answer elsewhere."""
+        """Answer one prompt. `run` calls this from many threads. Override it to answer elsewhere.
+
+        :param prompt: What to send.
+        :return: The answer or the failure. The errors of the call are not raised.
+        """
         return answer(self._model, self._options, prompt)
 
-    def _open(self, path: Path, cap: Decimal | None) -> Directory:
-        if cap is not None and not self._priced:
+    def _open(self, path: Path, cap: Decimal | None) -> ResultDirectory:
+        if cap is not None and not self._is_priced:
             name = self._model.name + (f" on the {self._tier} tier" if self._tier else "")
             raise RequestError(f"The price of {name} is unknown, so a spending cap cannot be kept")
-        directory = Directory(path, self.settings)
+        directory = ResultDirectory(path, self._settings)
         if cap is not None and directory.spending.cost is None:
             raise StoreError(
                 f"The price of a reply in {path} is unknown, so a spending cap cannot be kept"
@@ -158,34 +212,40 @@ class Batch:
     @contextmanager
     def _checked(
         self,
-        rows: Source,
-        directory: Directory,
+        rows: BatchInput,
+        directory: ResultDirectory,
+        table: Export | None,
         limit: int | None,
         skip_bad_rows: bool,
-        export: str | os.PathLike[str] | None,
-    ) -> Iterator[tuple[CheckedInput, Export | None]]:
+        estimator: Estimator | None = None,
+    ) -> Iterator[CheckedInput]:
+        def check_prompt(prompt: Prompt, will_send: bool) -> None:
+            wire = self._model.prepare(as_sent(prompt, self._model).messages, **self._options)
+            if estimator and will_send:
+                estimator.add_row(estimate_tokens(wire.body))
+
         if limit is not None:
             _check_count("limit", limit)
-        with ExitStack() as files:
-            checked, table = files.enter_context(closing(CheckedInput())), None
-            if export is not None:
-                table = Export(Path(export), source_path(rows), directory.path)
-                files.callback(table.close)
-            outputs = [directory.path, *(table.paths if table else ())]
-            source = open_source(rows, self._layout.needed_columns, outputs)
-            checker = InputChecker(
+        outputs = [directory.path, *(table.paths if table else ())]
+        source = open_source(rows, self._layout.needed_columns, outputs)
+        with closing(CheckedInput()) as checked:
+            InputChecker(
                 layout=self._layout.for_source(source),
                 directory=directory,
                 limit=limit,
                 skip_bad_rows=skip_bad_rows,
-                check_prompt=self._check,
+                check_prompt=check_prompt,
                 on_row=table.add_row if table else None,
-            )
-            checker.fill(checked, source)
-            yield checked, table
+            ).fill(checked, source)
+            yield checked
 
-    def _check(self, prompt: Prompt, will_send: bool) -> None:
-        self._model.prepare(prompt.messages, **self._options)
+
+def _exporting(
+    path: str | os.PathLike[str] | None, rows: BatchInput, directory: ResultDirectory
+) -> AbstractContextManager[Export | None]:
+    if path is None:
+        return nullcontext()
+    return closing(Export(Path(path), source_path(rows), directory.path))
 
 
 def _check_count(name: str, value: object) -> None:
@@ -197,6 +257,8 @@ def _dollars(amount: Decimal | float | str | None) -> Decimal | None:
     if amount is None:
         return None
     with suppress(InvalidOperation):
-        if (dollars := Decimal(str(amount))).is_finite() and dollars >= 0:
+        if 0 <= (dollars := Decimal(str(amount))) <= _MAX_CAP:
             return dollars
-    raise RequestError(f"The spending cap must be a number of US dollars, not {amount!r}")
+    raise RequestError(
+        f"max_cost must be a number of US dollars from 0 to {_MAX_CAP:,}, not {amount!r}"
+    )

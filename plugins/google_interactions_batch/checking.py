@@ -5,8 +5,9 @@ from dataclasses import dataclass, field
 
 from google_interactions import ConflictError, RequestError
 
+from . import version_1
 from .cells import Row, is_blank
-from .directory import Directory
+from .directory import ResultDirectory
 from .layout import Layout
 from .prompts import Prompt, UnloadedPrompt
 from .reading.rows import InputRow
@@ -44,7 +45,7 @@ class InputChecker:
     """Makes one pass over an input."""
 
     layout: Layout
-    directory: Directory
+    directory: ResultDirectory
     limit: int | None
     skip_bad_rows: bool
     check_prompt: Callable[[Prompt, bool], object]
@@ -83,7 +84,7 @@ class InputChecker:
             )
         if self._conflict:
             raise ConflictError(self._conflict)
-        if stray := next((id for id in self.directory.finished if id not in self._ids), None):
+        if stray := next((id for id in self.directory.answered if id not in self._ids), None):
             raise ConflictError(
                 f"{self.directory.path} has a result for the id {stray!r}, which is not in this "
                 "input. Restore the row, or use a new directory"
@@ -106,7 +107,7 @@ class InputChecker:
             if not checked.bad_rows:
                 self._first_error_type = type(error)
             checked.bad_rows.append(bad)
-            if id in self.directory.finished:
+            if id in self.directory.answered:
                 self._note_conflict(id, row.place)
         self._ids.add(id)
         if self.on_row:
@@ -124,10 +125,12 @@ class InputChecker:
 
     def _check_prompt(self, unloaded: UnloadedPrompt, place: str, checked: CheckedInput) -> None:
         prompt = unloaded.load()
-        if (answered := self.directory.finished.get(prompt.id)) is not None:
-            if answered.hex() != prompt.digest:
+        if (answered := self.directory.answered.get(prompt.id)) is not None:
+            digest = answered.hex()
+            if digest != prompt.digest and digest != version_1.prompt_digest(unloaded, prompt):
                 self._note_conflict(prompt.id, place)
-            return
+            if prompt.id not in self.directory.to_redo:
+                return
         will_send = self.limit is None or checked.total <= self.limit
         self.check_prompt(prompt, will_send)
         if will_send:

@@ -1,159 +1,169 @@
-"""The result directory. Three logs only ever grow, and all else follows from them."""
+"""The state of a result directory, which follows from its logs, and the writing of new rows."""
 
 import json
-import os
-from collections import Counter
-from collections.abc import Iterator, Mapping
-from contextlib import ExitStack, contextmanager
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from decimal import Decimal
 from pathlib import Path
-from typing import Any, BinaryIO, Self
 
-from google_interactions import RESULT_SCHEMA_VERSION, ConflictError, StoreError
-from google_interactions.dialect_kit import encode_json
+from google_interactions import ConflictError, OutputError, StoreError
 
-from .logs import Record, append, appending, read_log, read_with_offsets, replace
-from .spending import Spending
+from . import version_1
+from .answering import EMPTY_ANSWER, RowResult
+from .files import (
+    FAILED_ATTEMPTS,
+    FAILURES,
+    MANIFEST,
+    MANIFEST_VERSION,
+    REQUESTS,
+    RESULTS,
+    STARTED,
+    latest_results,
+    read_manifest,
+)
+from .logs import Record, append, appending, read_log, replace_log, replacing
+from .request_log import RequestLog, add_up
+from .settings import TOKEN_LIMIT, Settings
 
-_MANIFEST = "manifest.json"
-_STARTED = "started.jsonl"
-_RESULTS = "results.jsonl"
-_FAILED_ATTEMPTS = "failed-attempts.jsonl"
-_FAILURES = "failures.jsonl"
-OWN_FILES = (_MANIFEST, _STARTED, _RESULTS, _FAILED_ATTEMPTS, _FAILURES)
-_NO_RESULT = ("failed", "stopped")
-
-
-def read_results(directory: str | os.PathLike[str]) -> Iterator[Record]:
-    """Yield the finished rows, in the order in which they ended. A run may be going on."""
-    if _read_manifest(Path(directory)) is None:
-        raise StoreError(f"{directory} is not a result directory: it has no {_MANIFEST}")
-    return read_log(Path(directory, _RESULTS))
-
-
-class RecordIndex:
-    """Finds a row's result, or else its last failure. Only the positions are held in memory."""
-
-    def __init__(self, directory: Path) -> None:
-        self._positions: dict[str, tuple[BinaryIO, int]] = {}
-        with ExitStack() as files:
-            for path in (directory / _FAILED_ATTEMPTS, directory / _RESULTS):
-                if path.exists():
-                    file = files.enter_context(path.open("rb"))
-                    for offset, record in read_with_offsets(file):
-                        if record["status"] != "stopped":
-                            self._positions[record["id"]] = file, offset
-            self._files = files.pop_all()
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *exc_info: object) -> None:
-        self._files.close()
-
-    def get(self, id: str) -> Record | None:
-        if id not in self._positions:
-            return None
-        file, offset = self._positions[id]
-        file.seek(offset)
-        record: Record = json.loads(file.readline())
-        return record
+_DAMAGE = (LookupError, TypeError, ValueError, ArithmeticError, AttributeError)
 
 
-class Directory:
+class ResultDirectory:
     """Building one only reads. To add to it, hold the lock and enter `writing()`."""
 
-    def __init__(self, path: Path, settings: Mapping[str, Any]) -> None:
+    def __init__(self, path: Path, settings: Settings) -> None:
         self.path, self._settings = path, settings
-        self.spending = Spending()
-        self.statuses: Counter[str] = Counter()
-        self.finished: dict[str, bytes] = {}
-        """The prompt's digest, by id, of the rows that earlier runs finished."""
+        self.answered: dict[str, bytes] = {}
+        """The prompt's digest, by id, of each row that has a result."""
+        self.incomplete: set[str] = set()
+        self.to_redo: set[str] = set()
+        """The incomplete rows that were cut under a lower token limit than the present one."""
         self.failed: set[str] = set()
-        manifest = _read_manifest(path)
-        unended = sum(1 for _ in read_log(path / _STARTED))
-        for name in (_FAILED_ATTEMPTS, _RESULTS):
-            for number, record in enumerate(read_log(path / name), 1):
-                unended -= 1
-                try:
-                    self._count(record)
-                    if name == _RESULTS:
-                        self.finished[record["id"]] = bytes.fromhex(record["prompt_digest"])
-                except (LookupError, TypeError, ValueError, ArithmeticError):
-                    raise StoreError(f"Row {number} of {path / name} is damaged") from None
-        self.spending.lost_requests += max(unended, 0)  # In flight when a run was killed.
+        self.costliest_row = Decimal()
+        self.answer_tokens = 0
+        """The output tokens of the results."""
+        self._needs_compacting = False
+        manifest = read_manifest(path)
+        self._is_version_1 = manifest is not None and manifest["version"] == 1
+        self._read_logs()
         # Without a result there is nothing to mix up, so a misspelt model may be corrected.
-        if manifest and self.finished:
+        if manifest and self.answered:
             self._check_settings(manifest)
 
     @contextmanager
-    def writing(self) -> Iterator[None]:
-        manifest = {"version": RESULT_SCHEMA_VERSION, **self._settings}
-        replace(self.path / _MANIFEST, [json.dumps(manifest, indent=2).encode()])
-        with (
-            appending(self.path / _STARTED) as self._started,
-            appending(self.path / _RESULTS) as self._results,
-            appending(self.path / _FAILED_ATTEMPTS) as self._attempts,
-        ):
-            try:
-                yield
-            finally:
-                self._list_failures()
+    def writing(self, max_cost: Decimal | None) -> Iterator[RequestLog]:
+        if self._is_version_1:
+            version_1.upgrade(self.path, self._settings.token_limit)
+        with replacing(self.path / MANIFEST) as temporary:
+            manifest = {"version": MANIFEST_VERSION, **self._settings.recorded}
+            temporary.write_text(json.dumps(manifest, indent=2) + "\n")
+        (self.path / STARTED).unlink(missing_ok=True)
+        self._compact_results()
+        try:
+            with (
+                appending(self.path / RESULTS) as self._results,
+                appending(self.path / FAILED_ATTEMPTS) as self._failed_attempts,
+                appending(self.path / REQUESTS) as requests,
+                closing(
+                    RequestLog(requests, self.spending, self._last_attempt, max_cost)
+                ) as request_log,
+            ):
+                yield request_log
+        finally:
+            self._compact_results()
+            self._list_failures()
 
-    def start(self, id: str) -> None:
-        """Note that a row is about to go, so that a kill cannot hide its cost. `end` follows."""
-        append(self._started, {"id": id})
-
-    def end(self, record: Record) -> None:
-        append(self._attempts if record["status"] in _NO_RESULT else self._results, record)
+    def add(self, record: Record) -> None:
+        """Save how a row ended."""
+        if record["status"] in ("failed", "stopped"):
+            append(self._failed_attempts, record)
+        else:
+            record = {**record, TOKEN_LIMIT: self._settings.token_limit}
+            append(self._results, record)
         self._count(record)
 
+    def _read_logs(self) -> None:
+        for name in (FAILED_ATTEMPTS, RESULTS):
+            for number, record in enumerate(read_log(self.path / name), 1):
+                try:
+                    self._count(record)
+                except _DAMAGE:
+                    raise StoreError(f"Row {number} of {self.path / name} is damaged") from None
+        entries = (
+            version_1.request_entries(self.path)
+            if self._is_version_1
+            else read_log(self.path / REQUESTS)
+        )
+        try:
+            self.spending, self._last_attempt = add_up(entries)
+        except _DAMAGE:
+            raise StoreError(f"The record of the costs in {self.path} is damaged") from None
+
     def _count(self, record: Record) -> None:
-        self.spending.add(record)
-        if record["status"] == "failed":
-            self.failed.add(record["id"])
-        elif record["status"] != "stopped":
-            self.failed.discard(record["id"])
-            self.statuses[record["status"]] += 1
+        id, status = record["id"], record["status"]
+        self.costliest_row = max(self.costliest_row, Decimal(record["cost"] or 0))
+        if version_1.is_empty_answer(record):
+            status, self._needs_compacting = "failed", True
+        if status == "failed" and id not in self.answered:
+            self.failed.add(id)
+        if status in ("failed", "stopped"):
+            return
+        self._needs_compacting |= id in self.answered
+        self.answered[id] = bytes.fromhex(record["prompt_digest"])
+        self.answer_tokens += _output_tokens(record)
+        for ids in (self.failed, self.incomplete, self.to_redo):
+            ids.discard(id)
+        if status == "incomplete":
+            self.incomplete.add(id)
+            if not self._is_version_1 and _had_less_room(record, self._settings.token_limit):
+                self.to_redo.add(id)
 
     def _check_settings(self, manifest: Record) -> None:
-        for name, value in self._settings.items():
-            if manifest.get(name) != value:
-                raise ConflictError(
-                    f"{self.path} was made with other settings: its {name} is "
-                    f"{manifest.get(name)!r}, not {value!r}. Use the same model, system "
-                    "instruction and options, or a new directory"
-                )
+        if differences := self._settings.differences(manifest, bool(self.to_redo)):
+            raise ConflictError(
+                f"{self.path} was made with other settings: {'; '.join(differences)}. Only the "
+                "service tier may change and the token limit rise. Restore the others, or use a "
+                "new directory"
+            )
+        if self._is_version_1 and (
+            manifest["definition_hash"] not in self._settings.hashes_on_every_tier()
+        ):
+            raise ConflictError(
+                f"{self.path} was made with other settings, by a release that recorded only their "
+                "hash. Run it once with the options that made it (limit=1 is enough). After that "
+                "the token limit may rise, and other changes are named"
+            )
+
+    def _compact_results(self) -> None:
+        """Leave one line for each row, and move empty answers to the failures."""
+        if not self._needs_compacting:
+            return
+        failure = RowResult.failed(OutputError(EMPTY_ANSWER)).record
+        with appending(self.path / FAILED_ATTEMPTS) as log:
+            for record in filter(version_1.is_empty_answer, latest_results(self.path)):
+                append(log, record | failure)
+        kept = (x for x in latest_results(self.path) if not version_1.is_empty_answer(x))
+        replace_log(self.path / RESULTS, kept)
+        self._needs_compacting = False
 
     def _list_failures(self) -> None:
-        log = self.path / _FAILED_ATTEMPTS
+        log = self.path / FAILED_ATTEMPTS
         last = {
             record["id"]: number
             for number, record in enumerate(read_log(log))
-            if record["status"] == "failed"
+            if record["status"] == "failed" and record["id"] in self.failed
         }
-        lines = (
-            encode_json(record)
-            for number, record in enumerate(read_log(log))
-            if record["id"] in self.failed and last[record["id"]] == number
-        )
-        replace(self.path / _FAILURES, lines)
+        numbered = enumerate(read_log(log))
+        replace_log(self.path / FAILURES, (x for n, x in numbered if last.get(x["id"]) == n))
 
 
-def _read_manifest(directory: Path) -> Record | None:
-    path = directory / _MANIFEST
-    try:
-        manifest: Record = json.loads(path.read_bytes())
-        version = manifest["version"]
-    except FileNotFoundError:
-        for name in (_STARTED, _RESULTS, _FAILED_ATTEMPTS, _FAILURES):
-            if (directory / name).exists():
-                raise ConflictError(f"{directory} has a {name}, but no {_MANIFEST}") from None
-        return None
-    except (OSError, ValueError, LookupError, TypeError) as error:
-        raise StoreError(f"Cannot read {path} as a batch's manifest: {error}") from None
-    if version != RESULT_SCHEMA_VERSION or "definition_hash" not in manifest:
-        raise StoreError(
-            f"{path} is not a batch's manifest of version {RESULT_SCHEMA_VERSION}, the one that "
-            "this release reads"
-        )
-    return manifest
+def _output_tokens(record: Record) -> int:
+    return int(record["usage"]["output_tokens"]) if record["usage"] else 0
+
+
+def _had_less_room(record: Record, token_limit: int | None) -> bool:
+    before = record[TOKEN_LIMIT]
+    if token_limit is None:
+        return before is not None
+    # Without a limit of its own, the row was cut by the model's, which its length reveals.
+    return bool(token_limit > (_output_tokens(record) if before is None else before))

@@ -1,4 +1,4 @@
-"""Files of JSON Lines that a kill at any moment leaves readable."""
+"""Reads and writes JSON Lines files so that they stay readable if the process is killed."""
 
 import json
 import os
@@ -41,7 +41,7 @@ def read_with_offsets(file: BinaryIO) -> Iterator[tuple[int, Record]]:
 
 
 def _is_torn(line: bytes) -> bool:
-    """Whether a kill cut this line short. One that lacks only its end is whole."""
+    """Whether a kill cut this line short. A line that lacks only its line break is whole."""
     if line.endswith(b"\n"):
         return False
     try:
@@ -78,6 +78,6 @@ def replacing(path: Path) -> Iterator[Path]:
         temporary.unlink(missing_ok=True)
 
 
-def replace(path: Path, lines: Iterable[bytes]) -> None:
+def replace_log(path: Path, records: Iterable[Record]) -> None:
     with replacing(path) as temporary, temporary.open("wb") as file:
-        file.writelines(line + b"\n" for line in lines)
+        file.writelines(encode_json(record) + b"\n" for record in records)

@@ -36,9 +36,9 @@ class Prompt:
     @property
     def digest(self) -> str:
         """The SHA-256, in hex, of the text, the attachments' contents and the history."""
-        content: list[object] = [self.text, list(map(_fingerprint, self.attachments))]
+        content: list[object] = [self.text, list(map(fingerprint, self.attachments))]
         for message in self.history:
-            content.append([message.role, *map(_fingerprint, message.parts)])
+            content.append([message.role, *map(fingerprint, message.parts)])
         return hashlib.sha256(json.dumps(content).encode()).hexdigest()
 
     def to_json(self) -> dict[str, Any]:
@@ -79,7 +79,8 @@ class UnloadedPrompt:
         return Prompt(id=self.id, text=self.text, attachments=tuple(files), history=self.history)
 
 
-def _fingerprint(part: Any) -> object:
+def fingerprint(part: Any) -> Any:
+    """Return what stands for a part in a digest. For a file, that begins with its type."""
     if isinstance(part, Text):
         return part.text
     if (content := part.uri) is None:

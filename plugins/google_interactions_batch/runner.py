@@ -1,4 +1,4 @@
-"""Threads that take a row, send it and write down how it went, until there is a reason to stop."""
+"""Threads that each take a row, send it and save its result, until there is a reason to stop."""
 
 import contextvars
 import logging
@@ -12,49 +12,57 @@ from google_interactions import RequestError
 
 from .answering import RowResult
 from .checking import CheckedInput
-from .directory import Directory
+from .directory import ResultDirectory
+from .logs import Record
+from .metering import charging_to
 from .prompts import Prompt, UnloadedPrompt
+from .request_log import UNKNOWN_PRICE, RequestLog, RowAccount
+from .spending import Spending
 from .summary import Summary
 
 logger = logging.getLogger("google_interactions.batch")
 
 _REPORT_SECONDS = 0.1
-_MOST_LOST_IN_A_ROW = 10
+_MAX_CONSECUTIVE_LOST = 10
 
 
-@dataclass
+@dataclass(kw_only=True)
 class Runner:
     """A thread saves its row before it takes another, so a kill loses only rows in flight."""
 
     send: Callable[[Prompt], RowResult]
-    backlog: CheckedInput
-    directory: Directory
+    input: CheckedInput
+    directory: ResultDirectory
+    request_log: RequestLog
     max_cost: Decimal | None
     wait_for_quota: bool
     report: Callable[[Summary], object]
 
     def __post_init__(self) -> None:
-        self._rows = iter(self.backlog.to_send)
+        self._rows, self._planned = iter(self.input.to_send), len(self.input.to_send)
         self._changed = threading.Condition()  # Guards all that follows, and the directory.
-        self._taken = self._in_flight = self._sent = self._lost_in_a_row = 0
+        self._taken = self._in_flight = self._sent = self._consecutive_lost = 0
         self._stopped: str | None = None
-        self._quota_back = 0.0
+        self._quota_returns = 0.0
         self._crash: BaseException | None = None
         self._abandoned = False
         self._over = threading.Event()
         self._start = time.monotonic()
 
     def run(self, concurrency: int) -> Summary:
+        for bad in self.input.bad_rows:
+            failure = RowResult.failed(RequestError(str(bad)))
+            self.directory.add(_record(bad.id, None, failure, Spending()))
         try:
-            for _ in range(min(concurrency, len(self.backlog.to_send))):
+            for _ in range(min(concurrency, self._planned)):
                 context = contextvars.copy_context()  # So that traces keep their parent.
                 threading.Thread(target=context.run, args=[self._work], daemon=True).start()
-            self._watch()
+            self._report_until_over()
         except BaseException as error:
             self._stop("Interrupted" if isinstance(error, KeyboardInterrupt) else repr(error))
-            # The rows in flight are paid for. A second interruption gives them up.
+            # The rows in flight are paid for, so wait for them. A second Ctrl-C gives them up.
             if isinstance(error, KeyboardInterrupt):
-                self._watch()
+                self._report_until_over()
             self._over.wait()
             raise
         finally:
@@ -66,7 +74,7 @@ class Runner:
             logger.warning("The batch stopped early: %r", self._stopped)
         return self._summary()
 
-    def _watch(self) -> None:
+    def _report_until_over(self) -> None:
         self._signal()
         while not self._over.is_set():
             self.report(self._summary())
@@ -77,8 +85,8 @@ class Runner:
         while self._admit():
             try:
                 with self._changed:
-                    draft, digest = next(self._rows)
-                while self._attempt(draft, digest) and self._wait_out_quota():
+                    unloaded, digest = next(self._rows)
+                while self._send_and_save(unloaded, digest) and self._wait_out_quota():
                     pass
             except BaseException as error:  # Such as a full disk.
                 self._crash = error
@@ -90,64 +98,75 @@ class Runner:
     def _admit(self) -> bool:
         """Wait until another row may start, or return False if none will."""
         with self._changed:
-            while not self._stopped and self._taken < len(self.backlog.to_send):
-                if self.max_cost is None or self.directory.spending.allows_another(
-                    self.max_cost, self._in_flight
-                ):
+            while not self._stopped and self._taken < self._planned:
+                if self.max_cost is None or self._another_row_fits(self.max_cost):
                     self._taken += 1
                     self._in_flight += 1
                     return True
                 if self._in_flight:
                     self._changed.wait()
                 elif self.directory.spending.cost is None:
-                    self._stop("A reply's price is unknown, so the spending cap cannot be kept")
+                    self._stop(UNKNOWN_PRICE)
                 else:
                     self._stop(f"Another row could pass the spending cap of ${self.max_cost:f}")
             return False
 
-    def _attempt(self, draft: UnloadedPrompt, digest: str) -> bool:
-        """Send a row and save its outcome. Return whether it should wait for the quota."""
-        with self._changed:
-            self.directory.start(draft.id)
+    def _another_row_fits(self, max_cost: Decimal) -> bool:
+        """Whether a row is likely to finish under the cap. The request log enforces the cap itself.
+
+        A row that the cap stops halfway has cost money and gives no answer.
+        """
+        spending, costliest = self.directory.spending, self.directory.costliest_row
+        if (cost := spending.cost) is None or cost >= max_cost:
+            return False
+        if not costliest:  # Until a row has shown a price, rows go one at a time.
+            return not self._in_flight
+        return cost + spending.lost_cost + (self._in_flight + 1) * costliest <= max_cost
+
+    def _send_and_save(self, unloaded: UnloadedPrompt, digest: str) -> bool:
+        """Return whether the row should be sent again when the quota returns."""
+        account = RowAccount(self.request_log, unloaded.id)
         try:
-            prompt = draft.load()
+            prompt = unloaded.load()
             if prompt.attachments and prompt.digest != digest:
                 raise RequestError("An attachment changed after the run began")
         except RequestError as error:
-            outcome = RowResult.failed(error)
+            result = RowResult.failed(error)
         else:
-            outcome = self.send(prompt)
+            with charging_to(account):
+                result = self.send(prompt)
+        record = _record(unloaded.id, digest, result, account.spending)
         with self._changed:
             if self._abandoned:
                 return False
-            if self.max_cost is not None and draft.id not in self.directory.failed:
-                self._count_losses(outcome)
-            self.directory.end({"id": draft.id, **outcome.record, "prompt_digest": digest})
-            if self.wait_for_quota and outcome.retry_after is not None:
-                self._quota_back = time.monotonic() + outcome.retry_after
+            if self.max_cost is not None and unloaded.id not in self.directory.failed:
+                self._stop_on_outage(record)
+            self.directory.add(record)
+            if self.wait_for_quota and result.retry_after is not None:
+                self._quota_returns = time.monotonic() + result.retry_after
                 return True
-            if outcome.stop:
-                self._stop(outcome.stop)
+            if result.stop:
+                self._stop(result.stop)
             else:
                 self._sent += 1
             return False
 
-    def _count_losses(self, outcome: RowResult) -> None:
-        """An outage must not use up the cap, nor timeouts go on while no row has set a price.
+    def _stop_on_outage(self, record: Record) -> None:
+        """Stop before lost requests use up the cap, or run up a bill that nobody can see.
 
-        Rows that failed in an earlier run are left out, or they would stop every later one.
+        Rows that failed in an earlier run are left out, or they would stop every later run too.
         """
-        lost = outcome.record["status"] == "failed" and outcome.record["lost_requests"]
-        self._lost_in_a_row = self._lost_in_a_row + 1 if lost else 0
-        if self._lost_in_a_row >= _MOST_LOST_IN_A_ROW:
+        lost = record["status"] == "failed" and record["lost_requests"]
+        self._consecutive_lost = self._consecutive_lost + 1 if lost else 0
+        if self._consecutive_lost >= _MAX_CONSECUTIVE_LOST:
             self._stop(
-                f"{_MOST_LOST_IN_A_ROW} consecutive rows had no reply to price, so the spending "
-                f"cap cannot be kept. The last: {outcome.record['reason']}"
+                f"{_MAX_CONSECUTIVE_LOST} consecutive rows had no reply to price, so the spending "
+                f"cap cannot be kept. The last error: {record['reason']}"
             )
 
     def _wait_out_quota(self) -> bool:
         with self._changed:
-            while not self._stopped and (left := self._quota_back - time.monotonic()) > 0:
+            while not self._stopped and (left := self._quota_returns - time.monotonic()) > 0:
                 self._changed.wait(left)
             return not self._stopped
 
@@ -159,7 +178,7 @@ class Runner:
     def _signal(self) -> None:
         with self._changed:
             self._changed.notify_all()
-            if not self._in_flight and (self._stopped or self._taken == len(self.backlog.to_send)):
+            if not self._in_flight and (self._stopped or self._taken == self._planned):
                 self._over.set()
 
     def _summary(self) -> Summary:
@@ -168,20 +187,25 @@ class Runner:
             now, waiting = time.monotonic(), None
             if self._stopped:
                 waiting = "the rows in flight" if self._in_flight else None
-            elif now < self._quota_back:
+            elif now < self._quota_returns:
                 waiting = "the quota"
             return Summary(
-                total=self.backlog.total,
-                completed=directory.statuses["completed"],
-                incomplete=directory.statuses["incomplete"],
+                total=self.input.total,
+                completed=len(directory.answered) - len(directory.incomplete),
+                incomplete=len(directory.incomplete),
                 failed=len(directory.failed),
-                input_tokens=spending.input_tokens,
-                output_tokens=spending.output_tokens,
+                input_tokens=spending.tokens["input_tokens"],
+                output_tokens=spending.tokens["output_tokens"],
                 cost=spending.cost,
                 lost_requests=spending.lost_requests,
-                planned=len(self.backlog.to_send),
+                lost_cost=spending.lost_cost,
+                planned=self._planned,
                 sent=self._sent,
                 seconds=now - self._start,
                 waiting=waiting,
                 stopped=self._stopped,
             )
+
+
+def _record(id: str, digest: str | None, result: RowResult, spending: Spending) -> Record:
+    return {"id": id, **result.record, **spending.as_fields(), "prompt_digest": digest}

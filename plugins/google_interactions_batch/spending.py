@@ -1,33 +1,46 @@
-"""What a directory's requests have cost, and whether another fits under a cap."""
+"""Adds up the bills of a directory, or of one row."""
 
+from collections import Counter
 from decimal import Decimal
 
 from .logs import Record
+from .metering import Bill
 
 
 class Spending:
     def __init__(self) -> None:
-        self.input_tokens = self.output_tokens = 0
+        self.tokens: Counter[str] = Counter()
         self.cost: Decimal | None = Decimal()
+        """The price of the whole replies, or None if that of any is unknown."""
         self.lost_requests = 0
-        """Those that ended without a reply to price. Google may have billed them."""
-        self._dearest = Decimal()
+        """Attempts that ended without a whole reply. Google may have billed them."""
+        self.costliest_request = Decimal()
+        self._counter_names: dict[str, None] = {}
+        self._lost_estimates = Decimal()
 
-    def add(self, record: Record) -> None:
-        self.lost_requests += record["lost_requests"]
-        if usage := record["usage"]:
-            self.input_tokens += usage["input_tokens"]
-            self.output_tokens += usage["output_tokens"]
-        if self.cost is None or record["cost"] is None:
+    def add(self, bill: Bill) -> None:
+        if bill.lost:
+            self.lost_requests += 1
+            self._lost_estimates += Decimal(bill.cost or 0)
+            return
+        if bill.usage:
+            self._counter_names.update(dict.fromkeys(bill.usage))
+            self.tokens.update({name: n for name, n in bill.usage.items() if n is not None})
+        if bill.cost is None:
             self.cost = None
-        else:
-            cost = Decimal(record["cost"])
-            self.cost, self._dearest = self.cost + cost, max(self._dearest, cost)
+        elif self.cost is not None:
+            self.cost += Decimal(bill.cost)
+            self.costliest_request = max(self.costliest_request, Decimal(bill.cost))
 
-    def allows_another(self, cap: Decimal, in_flight: int) -> bool:
-        """Reckon all that has no price as the dearest row. Until there is one, go one by one."""
-        if self.cost is None or self.cost >= cap:
-            return False
-        if not self._dearest:
-            return not in_flight
-        return self.cost + (self.lost_requests + in_flight + 1) * self._dearest <= cap
+    @property
+    def lost_cost(self) -> Decimal:
+        """What the cap counts for the lost requests, whose output may never have been seen."""
+        return max(self._lost_estimates, self.lost_requests * self.costliest_request)
+
+    def as_fields(self) -> Record:
+        """Return the totals as they appear in a row's record."""
+        return {
+            "usage": {name: self.tokens.get(name) for name in self._counter_names} or None,
+            "cost": None if self.cost is None else f"{self.cost:f}",
+            "lost_requests": self.lost_requests,
+        }

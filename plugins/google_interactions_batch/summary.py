@@ -12,18 +12,20 @@ class Summary:
     """The rows of the input."""
     completed: int
     incomplete: int
-    """Rows whose answer was cut short. They are kept, and not sent again."""
+    """Rows whose answer was cut short. They are sent again only under a higher token limit."""
     failed: int
     input_tokens: int
     output_tokens: int
     cost: Decimal | None
     """US dollars, failed rows included. None if the price of any reply is unknown."""
     lost_requests: int
-    """Requests that ended without a reply to price. Google may bill them, but `cost` lacks them."""
+    """Requests that ended without a whole reply. Google may bill them, but `cost` omits them."""
+    lost_cost: Decimal
+    """The US dollars that a spending cap counts for the lost requests."""
     planned: int
     """The rows that this run set out to send."""
     sent: int
-    """Those of them that have ended."""
+    """How many of the planned rows have ended."""
     seconds: float
     waiting: str | None
     """What the run is waiting for, other than its next rows."""

@@ -1,6 +1,6 @@
 """The `google-interactions` command.
 
-It builds on the plugins batch, bindings, cost, profiles, ratelimit, sqlite and testing.
+Each command imports the plugins that it uses only when it runs.
 """
 
 import sys

@@ -9,6 +9,7 @@ from google_interactions_batch import Batch, InputFile, Plan
 from google_interactions_ratelimit import RateLimit
 
 from .batch_progress import show_progress
+from .flag_names import with_flags
 from .model_choice import ModelChoice
 from .options import FILE, model_options
 from .terminal import TRUNCATED, one_line, write
@@ -37,7 +38,9 @@ _FOLDER = click.Path(file_okay=False, path_type=Path)
 @click.option("--id-column", metavar="NAME", help="The column of ids, if it is not 'id'.")
 @click.option("--skip-bad-rows", is_flag=True, help="Record bad rows as failures, and go on.")
 @click.option("--limit", type=_COUNT, help="Keep to the first rows of INPUT.")
-@click.option("--dry-run", is_flag=True, help="Check it all and show a prompt, but send nothing.")
+@click.option(
+    "--dry-run", is_flag=True, help="Check the rows and estimate the cost. No key needed."
+)
 @click.option("--max-cost", metavar="DOLLARS", help="A cap on all runs in --out together.")
 @click.option("--wait-for-quota", is_flag=True, help="Wait out a daily quota instead of stopping.")
 @click.option("--requests-per-minute", "--rpm", "rpm", type=_COUNT, help="Retries count too.")
@@ -141,9 +144,22 @@ def _template(text: str | None, path: Path | None) -> str | None:
 
 
 def _show_plan(plan: Plan) -> None:
-    write(f"{plan.total:,} rows: {plan.finished:,} finished, {plan.to_send:,} to send\n")
-    if first := plan.first:
-        write(f"\nThe prompt of row {one_line(first.id)}:\n{first.text}\n")
-        for media in first.attachments:
-            what = media.uri or f"{media.mime_type}, {media.size:,} bytes"
-            write(f"Attached: {one_line(what)}\n")
+    bad = f", {len(plan.bad_rows):,} bad" if plan.bad_rows else ""
+    write(f"{plan.total:,} rows: {plan.finished:,} finished, {plan.to_send:,} to send{bad}\n")
+    for row in plan.bad_rows:
+        write(f"Bad row: {one_line(with_flags(str(row)))}\n")
+    if not (first := plan.first):
+        return
+    estimate = plan.estimate
+    cost = "price unknown" if estimate.cost is None else f"about ${estimate.cost:,.4f}"
+    write(
+        f"\nEstimate: {estimate.input_tokens:,} tokens in, {estimate.output_tokens:,} out, {cost}\n"
+        "It assumes:\n" + "".join(f"- {each}\n" for each in estimate.assumptions)
+    )
+    write(f"\nThe prompt of row {one_line(first.id)}:\n")
+    for message in first.history:
+        write(f"{message.role}: {message.text}\n")
+    write(f"{first.text}\n")
+    for media in first.attachments:
+        what = media.uri or f"{media.mime_type}, {media.size:,} bytes"
+        write(f"Attached: {one_line(what)}\n")

@@ -81,7 +81,13 @@ def _sum_up(end: Summary, out: Path) -> None:
         f"Results: {out / 'results.jsonl'}",
     ]
     if end.lost_requests:
-        lines.insert(3, f"Not in that cost: {end.lost_requests:,} requests without a whole reply")
+        lines.insert(
+            3,
+            f"Not in that cost: {end.lost_requests:,} requests without a whole reply, which a cap "
+            f"counts as ${end.lost_cost:,.4f}",
+        )
+    if end.incomplete:
+        lines.append("To redo the incomplete rows, run again with a higher --max-output-tokens")
     if end.failed:
         lines.append(f"Failures: {out / 'failures.jsonl'}")
     if end.stopped:

@@ -6,6 +6,7 @@ import sys
 import time
 from collections.abc import Iterator
 from contextlib import suppress
+from datetime import datetime
 from pathlib import Path
 from typing import Any
 
@@ -20,9 +21,10 @@ from .attachments import attachment
 from .flag_names import describe_error
 from .model_choice import NO_KEY, ModelChoice
 from .options import model_options, raw_option
-from .terminal import note, one_line, write
+from .terminal import note, one_line, write, write_table
 from .tool_options import tool_options
 
+_PAGE_SIZE = 1000
 _FENCE = '"""'
 _HELP = f"""\
 /attach PATH_OR_URL  send a file with the next message
@@ -43,7 +45,7 @@ _HELP = f"""\
     help="Such as sqlite:///chats.db. The default is a file in your configuration directory.",
 )
 @click.option("--window", type=int, help="How many earlier turns to send. The default is all.")
-@click.option("--list", "list_ids", is_flag=True, help="List the stored conversations, and leave.")
+@click.option("--list", "list_ids", is_flag=True, help="List the stored conversations, and exit.")
 @raw_option
 @model_options
 @tool_options
@@ -57,15 +59,16 @@ def chat(
     raw: bool,
 ) -> None:
     """Hold a conversation that is kept in a store. Piped in, each line is a message."""
-    store = Client(NO_KEY).store(storage) if storage else _default_store()
+    client = Client(NO_KEY)
+    store = client.store(storage) if storage else _default_store()
     if list_ids:
-        write("".join(f"{one_line(each)}\n" for each in store.ids()))
+        write_table(("Id", "Updated", "Created", "Status", "Title"), _listing(client, store))
         return
     if id is None:
         id = f"{time.strftime('%Y%m%d-%H%M')}-{os.urandom(3).hex()}"
     conversation = choice.model([approver] if approver else []).chat(store, id, window=window)
-    turns = len(store.load(id).turns)  # A bad store fails before anything is typed.
-    note(f"Chat --id {one_line(id)}, with {turns} earlier turns. /help lists the commands.")
+    is_new = not conversation.turns(last=1)  # A bad store fails before anything is typed.
+    note(f"{'New' if is_new else 'Continuing'} chat --id {one_line(id)}. /help lists the commands.")
     session = _Session(conversation, approver, structured=choice.schema is not None, raw=raw)
     for message in _messages():
         if message.strip() in ("/exit", "/quit"):
@@ -79,6 +82,19 @@ def chat(
             note("Stopped.")
         except (InteractionsError, click.ClickException) as error:
             note(f"Error: {describe_error(error)}")
+
+
+def _listing(client: Client, store: Store) -> Iterator[tuple[str, ...]]:
+    after = None
+    while page := client.conversations(store, limit=_PAGE_SIZE, after=after):
+        for each in page:
+            times = map(_local_time, (each.updated, each.created))
+            yield each.id, *times, each.status or "", each.title
+        after = page[-1].cursor
+
+
+def _local_time(moment: datetime | None) -> str:
+    return moment.astimezone().strftime("%Y-%m-%d %H:%M") if moment else ""
 
 
 class _Session:

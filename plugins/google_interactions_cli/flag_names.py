@@ -5,6 +5,7 @@ import re
 from google_interactions import APIError
 
 _SAME_NAME = (
+    "aspect_ratio image_size voice "
     "attach_from concurrency encoding extra id_column limit max_cost max_output_tokens max_retries "
     "quotes reasks seed service_tier sheet skip_bad_rows temperature template thinking_level "
     "thinking_summaries timeout tool_choice top_p window"
@@ -13,6 +14,7 @@ _FLAGS = {
     **{name: "--" + name.replace("_", "-") for name in _SAME_NAME.split()},
     "attach": "--attach-column",
     "labels": "--label",
+    "modalities": "--modality",
     "output": "--schema",
     "safety_settings": "--safety",
     "stop_sequences": "--stop",
@@ -31,6 +33,7 @@ _PHRASES = {
     r": pass mime_type=$": ". Give the file its usual ending",
     r", or name its encoding, as in mime_type=.*": "",
     r"\bextra collides\b": "--extra collides",
+    r"\bits (model|dialect) setting\b": r"its --\1 setting",
 }
 # Quoted text is matched first and left alone, because it is the user's own.
 _OPTION = re.compile(
@@ -56,6 +59,8 @@ def with_flags(message: str) -> str:
 def _as_flag(found: re.Match[str]) -> str:
     name, end, after = found["name"], found["end"], found.string[found.end() :]
     # A name such as `limit` is also an ordinary word.
-    if name not in _FLAGS or not (end or "_" in name or after.startswith(" must be")):
+    if name not in _FLAGS or not (
+        end or "_" in name or after.startswith((" must be", " setting "))
+    ):
         return found[0]
     return _FLAGS[name] + (" " if end == "=" and re.match(r"[\w']", after) else "")

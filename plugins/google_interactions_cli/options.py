@@ -14,6 +14,7 @@ from .model_choice import DEFAULT_MODEL, ModelChoice
 
 FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 _CHOOSING = ("model", "bindings", "dialect", "search", "hosted", "schema", "max_retries")
+_PLUGINS = ("fallback", "cache", "upload")
 
 
 def _json_object(text: str | bytes) -> dict[str, Any]:
@@ -111,6 +112,23 @@ _OPTIONS = [
     _option("--extra", metavar="JSON", convert=_json_object, help="Merged into the request body."),
     _option("--timeout", type=float, metavar="SECONDS", help="For a call, with its retries."),
     _option("--max-retries", type=int, help="For each request."),
+    _option("--reasks", type=int, help="Times to ask again for an answer that misses --schema."),
+    click.option(
+        "--fallback",
+        metavar="MODEL",
+        multiple=True,
+        help="A model to try after an overload, a server error or a quota. Repeatable.",
+    ),
+    click.option(
+        "--cache",
+        type=click.Path(file_okay=False, path_type=Path),
+        help="Keep replies here, and reuse them for identical requests.",
+    ),
+    click.option(
+        "--upload",
+        is_flag=True,
+        help="Send files over 1 MB through Google's Files API, which keeps them for 48 hours.",
+    ),
 ]
 
 
@@ -119,7 +137,7 @@ def model_options(command: Callable[..., None]) -> Callable[..., None]:
 
     @functools.wraps(command)
     def gather(**values: Any) -> None:
-        choosing = {key: values.pop(key) for key in _CHOOSING}
+        choosing = {key: values.pop(key) for key in _CHOOSING + _PLUGINS}
         call = {key: values.pop(key) for key in list(values) if key in Options.__optional_keys__}
         given = {key: value for key, value in call.items() if value is not None}
         command(choice=ModelChoice.of(given, **choosing), **values)

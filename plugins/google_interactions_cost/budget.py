@@ -36,7 +36,7 @@ _POLL_SECONDS = 0.05
 
 
 @dataclass(frozen=True, kw_only=True)
-class Reservation:
+class BudgetReservation:
     """The money that `Budget.try_reserve` has set aside for one request."""
 
     planned: PlannedRequest
@@ -84,7 +84,7 @@ class Budget:
         self._periods, self._key = Periods(per), ContextKey(key)
         self._ledger, self._tariff = open_ledger(storage), Tariff(rates or {})
         self._name, self._wait, self._has_keys = str(name), wait, key is not None
-        self._reserved: WeakKeyDictionary[WireRequest, Reservation] = WeakKeyDictionary()
+        self._reserved: WeakKeyDictionary[WireRequest, BudgetReservation] = WeakKeyDictionary()
         self._recent_costs: dict[str, deque[int]] = {}
 
     def spent(self, key: object = None) -> Decimal:
@@ -111,7 +111,7 @@ class Budget:
 
     def try_reserve(
         self, planned: PlannedRequest, *, seconds: float, key: object = None
-    ) -> Reservation | None:
+    ) -> BudgetReservation | None:
         """Reserve money for a request that is sent elsewhere, such as by another process.
 
         A client that has the budget as a plugin does this, and `settle`, by itself.
@@ -138,9 +138,9 @@ class Budget:
             )
         if spent + held + needed > self._limit:
             return None
-        return Reservation(planned=planned, account=account, hold=hold)
+        return BudgetReservation(planned=planned, account=account, hold=hold)
 
-    def settle(self, reservation: Reservation, dollars: Decimal, *, estimated: bool) -> None:
+    def settle(self, reservation: BudgetReservation, dollars: Decimal, *, estimated: bool) -> None:
         """Replace a reservation with what its request cost.
 
         Args:

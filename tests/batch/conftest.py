@@ -1,7 +1,9 @@
 import pytest
 
-from batches import echo
+from batches import USAGE, echo
 from google_interactions_batch import Batch
+from google_interactions_cost import price
+from google_interactions_testing import Say
 
 
 @pytest.fixture
@@ -13,3 +15,11 @@ def out(tmp_path):
 def batch(model, gemini):
     gemini.default = echo
     return Batch(model)
+
+
+@pytest.fixture
+def row_price(model, gemini):
+    gemini.script(Say("a", usage=USAGE))
+    dollars = price(model.generate("q"))
+    gemini.requests.clear()
+    return dollars

@@ -37,7 +37,7 @@ def test_it_runs_with_the_call_options_and_sums_up(arguments, gemini, out):
     body = gemini.requests[0].json
     assert (body["model"], body["generation_config"]) == ("gemini-2.5-flash", {"seed": 7})
     result = run(*arguments, "--model", "gemini-2.5-flash", "--seed", 8)
-    assert result.exit_code == 1 and "other settings" in result.stderr
+    assert result.exit_code == 1 and "its --seed setting was 7, and is now 8" in result.stderr
 
 
 @pytest.mark.parametrize(
@@ -134,6 +134,24 @@ def test_a_workbook_in_and_a_workbook_out(gemini, tmp_path, out, monkeypatch):
     monkeypatch.delenv("GOOGLE_API_KEY")
     assert run(*arguments, "--export", tmp_path / "a.csv", "--export-only").exit_code == 0
     assert "007,June,re: June" in (tmp_path / "a.csv").read_text() and len(gemini.requests) == 1
+
+
+def test_a_dry_run_needs_no_key_and_estimates_the_cost(arguments, out, monkeypatch):
+    monkeypatch.delenv("GOOGLE_API_KEY")
+    result = run(*arguments, "--dry-run", "--service-tier", "flex", "--max-cost", 1)
+    assert re.search(r"Estimate: [\d,]+ tokens in, 20,000 out, about \$0\.07", result.stdout)
+    assert "It assumes:" in result.stdout and "on the flex tier" in result.stdout
+    assert result.exit_code == 0 and not out.exists()
+
+
+def test_a_file_too_large_to_go_inline_passes_the_check_only_with_upload(tmp_path, out):
+    (folder := tmp_path / "films").mkdir()
+    with (folder / "film.mp4").open("wb") as file:
+        file.truncate(80_000_000)
+    arguments = ["batch", folder, "-o", out, "--template", "Describe it.", "--dry-run"]
+    result = run(*arguments)
+    assert result.exit_code == 2 and "request. --upload sends large files" in result.stderr
+    assert "1 to send" in run(*arguments, "--upload").stdout
 
 
 def test_ambiguous_quotes_name_both_flags(tmp_path, out):

@@ -3,21 +3,22 @@ import json
 
 import pytest
 
-from batches import answers, asked, echo, echoes, lines, numbered
-from google_interactions import RESULT_SCHEMA_VERSION, ConflictError, StoreError
+from batches import USAGE, answers, asked, echo, echoes, lines, numbered, write_rows
+from google_interactions import ConflictError, StoreError
 from google_interactions_batch import Batch, read_results
-from google_interactions_testing import Fail
+from google_interactions_testing import Fail, Say
 
 
 def test_the_manifest_says_how_the_rows_were_asked(batch, client, out):
     model = client.model("gemini-3.6-flash", system_instruction="Be brief.")
     Batch(model, seed=7).run(numbered(1), out)
     assert json.loads((out / "manifest.json").read_text()) == {
-        "version": RESULT_SCHEMA_VERSION,
+        "version": 2,
         "model": "gemini-3.6-flash",
         "dialect": "google_interactions",
         "system_instruction_digest": hashlib.sha256(b"Be brief.").hexdigest(),
         "definition_hash": model.prepare("Anything", seed=7).definition_hash,
+        "options": {"seed": 7},
     }
 
 
@@ -87,10 +88,30 @@ def test_an_edited_input_never_inherits_a_result(batch, gemini, out, prompts):
 @pytest.mark.parametrize(
     ("name", "defaults", "arguments", "message"),
     [
-        ("gemini-2.5-flash", {}, {}, "its model"),
-        ("gemini-3.6-flash", {"system_instruction": "Rhyme."}, {}, "system_instruction_digest"),
-        ("gemini-3.6-flash", {}, {"system_instruction": "Rhyme."}, "system_instruction_digest"),
-        ("gemini-3.6-flash", {}, {"seed": 1}, "definition_hash"),
+        (
+            "gemini-2.5-flash",
+            {},
+            {},
+            "model setting was 'gemini-3.6-flash', and is now 'gemini-2.5-flash'",
+        ),
+        (
+            "gemini-3.6-flash",
+            {"system_instruction": "Rhyme."},
+            {},
+            "system_instruction setting was added",
+        ),
+        (
+            "gemini-3.6-flash",
+            {},
+            {"system_instruction": "Rhyme."},
+            "system_instruction setting was added",
+        ),
+        ("gemini-3.6-flash", {}, {"seed": 1}, "its seed setting was not set, and is now 1"),
+        ("gemini-3.6-flash", {"top_p": 0.5}, {"seed": 1}, "its seed .*; its top_p"),
+        ("gemini-3.6-flash", {}, {"tools": ["google_search"]}, "its tools setting was added"),
+        ("gemini-3.6-flash", {}, {"output": {"type": "object"}}, "its output setting was added"),
+        ("gemini-3.6-flash", {}, {"max_output_tokens": 9}, "its max_output_tokens"),
+        ("gemini-3.6-flash", {"dialect": "google_genai"}, {}, "its dialect"),
         ("gemini-3.6-flash", {}, {"template": "Say {prompt}"}, "another prompt"),
     ],
 )
@@ -99,6 +120,47 @@ def test_other_settings_are_refused(batch, client, gemini, out, name, defaults, 
     with pytest.raises(ConflictError, match=message):
         Batch(client.model(name, **defaults), **arguments).run(numbered(2), out)
     assert batch.run(numbered(2), out).ok and len(gemini.requests) == 2
+
+
+def test_the_rest_of_a_run_may_go_on_another_tier(model, gemini, out):
+    gemini.default = echo
+    for limit, tier in enumerate(["flex", None, "priority"], 1):
+        assert Batch(model, service_tier=tier).run(numbered(3), out, limit=limit).sent == 1
+    assert [x.json.get("service_tier") for x in gemini.requests] == ["flex", None, "priority"]
+
+
+@pytest.mark.parametrize(("low", "high"), [(1000, 2000), (1000, None), (None, 2000)])
+def test_cut_rows_are_redone_under_a_higher_token_limit(model, gemini, out, row_price, low, high):
+    cut = Say("Half", status="incomplete", usage=USAGE)
+    gemini.script(cut, echo, cut, Fail(400), echo).default = echo
+    for _ in range(2):
+        assert (
+            Batch(model, max_output_tokens=low).run(numbered(3), out, concurrency=1).incomplete == 2
+        )
+    with pytest.raises(ConflictError, match="max_output_tokens setting was .*, and is now 500"):
+        Batch(model, max_output_tokens=500).run(numbered(3), out)
+    roomy = Batch(model, max_output_tokens=high)
+    summary = roomy.run(numbered(3), out, concurrency=1)
+    assert (summary.completed, summary.incomplete, summary.failed, summary.remaining) == (
+        2,
+        1,
+        0,
+        0,
+    )
+    assert answers(out) == echoes(3) | {"r0": "Half"}, "a failed redo keeps the cut answer"
+    summary = roomy.run(numbered(3), out)
+    assert summary.ok and summary.cost == 5 * row_price
+    assert asked(gemini) == ["q0", "q1", "q2", "q0", "q2", "q0"]
+    assert {row["id"]: row["text"] for row in lines(out / "results.jsonl")} == echoes(3)
+    assert len(lines(out / "results.jsonl")) == 3
+
+
+def test_a_row_that_was_redone_just_before_a_kill_counts_once(batch, out):
+    batch.run(numbered(1), out)
+    (row,) = lines(out / "results.jsonl")
+    write_rows(out / "results.jsonl", [row | {"status": "incomplete", "text": "Half"}, row])
+    assert answers(out) == echoes(1)
+    assert batch.run(numbered(1), out).ok and lines(out / "results.jsonl") == [row]
 
 
 def test_a_misspelt_model_may_be_corrected(batch, client, gemini, out):

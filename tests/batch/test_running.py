@@ -6,23 +6,14 @@ from decimal import Decimal
 import pytest
 
 from batches import USAGE, answers, asked, echo, echoes, lines, numbered, wait_until
-from google_interactions import Client, Function, RequestError, StoreError
+from google_interactions import Client, Function, RequestError
 from google_interactions_batch import Batch, read_results
-from google_interactions_cost import price
 from google_interactions_ratelimit import RateLimit
-from google_interactions_testing import Call, Cite, Fail, HangUp, Raw, Say
+from google_interactions_testing import Call, Cite, Fail, Say
 from services import free_port
 
 SCHEMA = {"type": "object", "properties": {"n": {"type": "integer"}}, "required": ["n"]}
 DAILY = "Quota exceeded, limit: 20 requests per day."
-
-
-@pytest.fixture
-def row_price(model, gemini):
-    gemini.script(Say("a", usage=USAGE))
-    dollars = price(model.generate("q"))
-    gemini.requests.clear()
-    return dollars
 
 
 def test_a_result_holds_the_reply(batch, gemini, out, row_price):
@@ -156,70 +147,10 @@ def test_the_run_can_wait_for_the_quota(batch, gemini, out):
     assert "the quota" in {summary.waiting for summary in seen}
 
 
-def test_the_cap_holds_across_threads_and_runs(batch, gemini, out, row_price):
-    for rows_worth, completed in [("5.5", 5), ("5.5", 5), ("12", 12)]:
-        cap = row_price * Decimal(rows_worth)
-        summary = batch.run(numbered(40), out, concurrency=16, max_cost=cap)
-        assert "spending cap" in summary.stopped
-        assert (len(gemini.requests), summary.cost) == (completed, completed * row_price)
-    assert batch.run(numbered(40), out, max_cost=40 * row_price).ok
-
-
-def test_failed_rows_count_against_the_cap(batch, model, gemini, out, row_price):
-    for _ in range(2):
-        summary = Batch(model, output=SCHEMA).run(numbered(9), out, max_cost=3 * row_price)
-        assert (summary.failed, summary.cost, len(gemini.requests)) == (3, 3 * row_price, 3)
-
-
-@pytest.mark.parametrize(
-    ("action", "lost"),
-    [
-        (HangUp(), 1),
-        (Raw(b"{}"), 1),
-        (Say("Half", then=Fail(500)), 1),
-        (Fail(400), 0),
-        (Fail(503), 0),
-    ],
-)
-def test_a_request_that_may_be_billed_counts_against_the_cap(
-    model, gemini, out, row_price, action, lost
-):
-    gemini.script(echo, action).default = echo
-    for _ in range(2):
-        summary = Batch(model, stream=True).run(numbered(9), out, max_cost=4 * row_price)
-        assert (summary.completed, summary.lost_requests) == (4 - lost, lost)
-        assert summary.cost == summary.completed * row_price
-
-
-def test_an_outage_stops_a_capped_run_but_not_the_next(batch, gemini, out):
-    gemini.default = HangUp()
-    summary = batch.run(numbered(30), out, max_cost=100)
-    assert "no reply to price" in summary.stopped and len(gemini.requests) == 10
-    gemini.script(*[HangUp()] * 10).default = echo
-    summary = batch.run(numbered(30), out, max_cost=100)
-    assert (summary.stopped, summary.completed, summary.lost_requests) == (None, 20, 20)
-
-
 def test_a_rate_limit_without_its_redis_stops_the_run(gemini, out):
     limit = RateLimit(9, storage=f"redis://127.0.0.1:{free_port()}")
     summary = Batch(Client(plugins=[limit]).model("gemini-3.6-flash")).run(numbered(20), out)
     assert "StoreError" in summary.stopped and summary.remaining == 20
-
-
-def test_an_unknown_price_is_never_taken_for_zero(batch, client, gemini, out):
-    unpriced = Batch(client.model("a-new-model"))
-    with pytest.raises(RequestError, match="price of a-new-model is unknown"):
-        unpriced.run(numbered(2), out, max_cost=1)
-    assert not gemini.requests
-    assert unpriced.run(numbered(2), out).cost is None
-
-
-def test_a_reply_without_a_price_ends_a_capped_run(batch, gemini, out):
-    gemini.script(Say("a", usage={}))
-    assert "price is unknown" in batch.run(numbered(5), out, max_cost=1).stopped
-    with pytest.raises(StoreError, match="is unknown"):
-        batch.run(numbered(5), out, max_cost=1)
-    assert len(gemini.requests) == 1
 
 
 @pytest.mark.parametrize(

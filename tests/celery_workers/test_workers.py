@@ -12,7 +12,7 @@ import pytest
 import redis
 
 import celery_jobs
-from batches import answers, asked, echo, echoes, lines, numbered, wait_until
+from batches import PART, answers, asked, echo, echoes, lines, numbered, wait_until
 from google_interactions import Media
 from google_interactions_batch import Batch
 from google_interactions_testing import Emulator, Fail
@@ -93,7 +93,7 @@ def test_every_row_appears_once_though_a_worker_is_killed(broker, service, tmp_p
     assert killed.is_set() and summary.ok
     assert answers(tmp_path / "out") == echoes(60)
     assert len(service.requests) == 60 + len(held)
-    assert summary.lost_requests >= len(held)  # A worker may die before it sends.
+    assert summary.lost_requests >= len(held)  # A worker may die between the permit and sending.
 
 
 def test_no_credential_reaches_redis_and_no_prompt_the_log(broker, service, cluster, tmp_path):
@@ -153,6 +153,29 @@ def test_when_redis_goes_away_the_run_stops(gemini, tmp_path):
             rows(1), tmp_path, on_progress=lambda now: now.seconds > 0.3 and server.close()
         )
     assert "Error" in summary.stopped and summary.remaining == 1
+
+
+def test_the_cap_is_checked_before_each_attempt_on_a_worker(broker, service, tmp_path):
+    service.default = PART
+    summary = celery_jobs.build(broker)[1].run(rows(5), tmp_path, max_cost="0.027")
+    assert "spending cap" in summary.stopped
+    assert (len(service.requests), summary.output_tokens, summary.lost_requests) == (3, 3000, 0)
+
+
+def test_a_backend_that_restarts_hides_no_request_in_flight(service, gemini, tmp_path):
+    stopped = threading.Event()
+    service.default = lambda request: stopped.wait(60) and echo(request)
+    with ExitStack() as server:
+        broker = server.enter_context(redis_server())
+        with worker(broker, service, "orphan-secret", tmp_path, "threads"):
+            summary = celery_jobs.build(broker, lost_after=30)[1].run(
+                rows(2),
+                tmp_path / "out",
+                on_progress=lambda _: len(service.requests) == 2 and server.close(),
+            )
+    stopped.set()
+    assert summary.stopped and (summary.lost_requests, summary.remaining) == (2, 2)
+    assert summary.lost_cost > 0
 
 
 def test_without_workers_the_run_stops(broker, tmp_path):

@@ -1,4 +1,5 @@
 import signal
+from datetime import datetime, timedelta
 from pathlib import Path
 
 import pytest
@@ -23,7 +24,7 @@ def test_a_conversation_goes_on_in_a_later_run(gemini, tmp_path):
     gemini.script("One.", "Two.", "Other.")
     first = run("chat", input="Hello\r\n\n")
     assert first.stdout == "One.\n"
-    [id] = run("chat", "--list").stdout.split()
+    id = run("chat", "--list").stdout.split("\t")[0]
     assert f"--id {id}" in first.stderr
     second = run("chat", "--id", id, input="Again\n/history\n/exit\nUnread\n")
     assert second.stdout == "Two.\nuser: Hello\nassistant: One.\nuser: Again\nassistant: Two.\n"
@@ -31,6 +32,16 @@ def test_a_conversation_goes_on_in_a_later_run(gemini, tmp_path):
     assert [said(each) for each in gemini.requests[1:]] == [["Hello", "One.", "Again"], ["Fresh"]]
     [database] = Path.home().rglob("chats.db")
     assert database.parent.stat().st_mode & 0o077 == 0
+
+
+def test_the_list_has_titles_and_times_with_the_latest_first(gemini):
+    gemini.default = "Yes."
+    for id, text in [("a", "Plan a trip"), ("b", "Tab\there \x1b[2J"), ("a", "More")]:
+        run("chat", "--id", id, input=text)
+    first, second = (line.split("\t") for line in run("chat", "--list").stdout.splitlines())
+    assert (first[0], *first[3:]) == ("a", "completed", "Plan a trip")
+    assert (second[0], second[4]) == ("b", "Tab here \\u001b[2J")
+    assert abs(datetime.fromisoformat(first[1]) - datetime.now()) < timedelta(hours=2)
 
 
 def test_commands_are_not_sent_but_other_lines_are(gemini):

@@ -9,7 +9,7 @@ from google_interactions import RequestError, StoreError, import_extra
 
 from ..cells import Row, fold
 from ..checking import BadRow
-from ..directory import OWN_FILES, RecordIndex
+from ..files import OWN_FILES, RecordIndex
 from ..logs import Record, replacing
 from ..media_json import load_media
 from ..spool import Spool

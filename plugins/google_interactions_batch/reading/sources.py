@@ -22,7 +22,7 @@ class DataFrame(Protocol):
     def reset_index(self) -> Any: ...
 
 
-Source: TypeAlias = str | os.PathLike[str] | InputFile | DataFrame | Iterable[Row]
+BatchInput: TypeAlias = str | os.PathLike[str] | InputFile | DataFrame | Iterable[Row]
 
 
 @dataclass(frozen=True)
@@ -35,14 +35,14 @@ class OpenSource:
     """The default folder of the attachments."""
 
 
-def source_path(source: Source) -> Path | None:
+def source_path(source: BatchInput) -> Path | None:
     """Return the file or folder that an input names, if it names one."""
     if isinstance(source, InputFile):
         return Path(source.path)
     return Path(source) if isinstance(source, str | os.PathLike) else None
 
 
-def open_source(source: Source, needed: NeededColumns, outputs: Collection[Path]) -> OpenSource:
+def open_source(source: BatchInput, needed: NeededColumns, outputs: Collection[Path]) -> OpenSource:
     """Choose the reader. `outputs` are the batch's own files, which a folder may contain."""
     if path := source_path(source):
         if path.is_dir():

@@ -1,0 +1,94 @@
+"""Connects the client's meter to the account of the row that is being answered.
+
+Each HTTP attempt must get permission from the account before it is sent, and reports its bill
+afterwards. Both are plain data, so that the account can be in another process.
+"""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass
+from typing import Any, Protocol, Self
+from weakref import WeakKeyDictionary
+
+from google_interactions import Charge, Deadline, Reply, Request, WireRequest, hookimpl
+from google_interactions_cost import PlannedRequest, price
+
+_COUNTERS = ("input", "output", "total", "thought", "tool_use", "cached")
+_POLL_SECONDS = 0.02
+
+
+@dataclass(frozen=True)
+class Bill:
+    """What one attempt used."""
+
+    usage: dict[str, int | None] | None
+    cost: str | None
+    """US dollars as a decimal string, or None if the price is unknown."""
+    lost: bool
+    """Whether the attempt ended without a whole reply, so that the figures are estimates."""
+
+    @classmethod
+    def lost_unseen(cls, planned: PlannedRequest) -> Self:
+        """Return the bill of an attempt whose process died before it could report."""
+        cost = planned.price(output_tokens=0)
+        return cls(usage=None, cost=None if cost is None else f"{cost:f}", lost=True)
+
+
+class AttemptAccount(Protocol):
+    def try_begin(self, planned: PlannedRequest) -> int | None:
+        """Return a number for the attempt, or None if it must wait. Raise to refuse it."""
+
+    def end(self, number: int, bill: Bill) -> None: ...
+
+
+current_account: ContextVar[AttemptAccount | None] = ContextVar("current_account", default=None)
+
+
+@contextmanager
+def charging_to(account: AttemptAccount) -> Iterator[None]:
+    """Charge the attempts that a batch makes on this thread to `account`."""
+    token = current_account.set(account)
+    try:
+        yield
+    finally:
+        current_account.reset(token)
+
+
+class BatchMeter:
+    """The plugin that a batch adds to its model."""
+
+    def __init__(self) -> None:
+        self._begun: WeakKeyDictionary[WireRequest, tuple[AttemptAccount, int]] = (
+            WeakKeyDictionary()
+        )
+
+    # Last, so that an attempt which a rate limit still holds back is not yet on the books.
+    @hookimpl(trylast=True)
+    def exchange_starting(self, request: Request, wire: WireRequest, deadline: Deadline) -> None:
+        if (account := current_account.get()) is None:
+            return
+        planned = PlannedRequest.of(request, wire)
+        while (number := account.try_begin(planned)) is None:
+            deadline.sleep(_POLL_SECONDS)
+        self._begun[wire] = account, number
+
+    @hookimpl
+    def exchange_finished(
+        self, wire: WireRequest, reply: Reply[Any] | None, charge: Charge
+    ) -> None:
+        if begun := self._begun.pop(wire, None):
+            account, number = begun
+            account.end(number, _bill(charge, reply))
+
+
+def _bill(charge: Charge, reply: Reply[Any] | None) -> Bill:
+    if reply is not None and charge.estimated:
+        # A server that reports no usage hides the thinking too, so an estimate would not do.
+        return Bill(usage=None, cost=None, lost=False)
+    usage, cost = charge.usage, price(charge)
+    return Bill(
+        usage={f"{x}_tokens": getattr(usage, f"{x}_tokens") for x in _COUNTERS} if usage else None,
+        cost=None if cost is None else f"{cost:f}",
+        lost=charge.estimated,
+    )
