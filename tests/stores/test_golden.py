@@ -3,14 +3,15 @@
 import pytest
 
 from chatting import counted, texts
-from golden_chats import VERSIONS, check_index, restore, restore_chats
+from golden_chats import VERSIONS, check_chats, check_index, restore, restore_chats
 from google_interactions import Citation, ToolCall
 
 
 @pytest.mark.parametrize("version", VERSIONS)
-def test_stored_chats_are_listed(client, storage, version):
+def test_stored_chats_are_listed_and_go_on(gemini, client, storage, version):
     restore_chats(storage, version)
     check_index(client.store(storage))
+    check_chats(gemini, client, storage)
 
 
 @pytest.mark.parametrize("dialect", ["google_interactions", "google_genai"])

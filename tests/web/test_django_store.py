@@ -11,7 +11,7 @@ from django.http import HttpResponse
 from django.test import Client, TestCase, override_settings
 from django.test.utils import CaptureQueriesContext
 
-from golden_chats import GOLDEN, VERSIONS, check_index
+from golden_chats import GOLDEN, VERSIONS, check_chats, check_index
 from google_interactions import ConflictError, StoreError
 from google_interactions_testing.indexed_store_contract import IndexedStoreContract
 from services import free_port
@@ -186,10 +186,11 @@ def restore_chats(database, version):
 
 @on_both
 @pytest.mark.parametrize("version", VERSIONS)
-def test_stored_chats_are_listed(store, database, version):
+def test_stored_chats_are_listed_and_go_on(gemini, client, store, database, version):
     restore_chats(database, version)
     call_command("migrate", database=database, verbosity=0)
     check_index(store)
+    check_chats(gemini, client, f"django:{database}")
 
 
 @on_both

@@ -23,9 +23,8 @@ from google_interactions_testing import Call, Emulator, Fail
 
 HERE = Path(__file__).parent
 sys.path.append(str(HERE.parents[1]))
+from golden_chats import RECEIPT  # noqa: E402
 from services import postgres_server, redis_server  # noqa: E402
-
-RECEIPT = b"%PDF-1.7 " + b"receipt " * 1600
 
 
 def refund(order: int) -> str:
