@@ -12,7 +12,7 @@ import redis
 from google_interactions_testing import Call
 
 GOLDEN = Path(__file__).with_name("stores") / "golden"
-VERSIONS = [1]
+VERSIONS = [1, 2]
 IDS = ["started", "é/completed", "é/paused"]
 RECEIPT = b"%PDF-1.7 " + b"receipt " * 1600
 

@@ -20,7 +20,7 @@ _FIRST_TURNS = 50
 
 class _SearchForm(forms.Form):
     q = forms.CharField(label="Search", required=False)
-    prefix = forms.CharField(label="Id starts with", required=False, strip=False)
+    id_start = forms.CharField(label="Id starts with", required=False, strip=False)
     status = forms.ChoiceField(
         choices=[("", "Any"), *((status, status) for status in _STATUSES)], required=False
     )
@@ -59,7 +59,7 @@ class ConversationAdmin(admin.ModelAdmin):  # type: ignore[type-arg]
             context["found"] = reading.find(
                 self.storage,
                 words=form.cleaned_data["q"],
-                prefix=form.cleaned_data["prefix"],
+                prefix=form.cleaned_data["id_start"],
                 status=form.cleaned_data["status"] or None,
                 after=request.GET.get("after"),
             )
@@ -88,7 +88,8 @@ class ConversationAdmin(admin.ModelAdmin):  # type: ignore[type-arg]
         """Check the permission, and return what every page of the admin needs."""
         if not self.has_view_permission(request):
             raise PermissionDenied
-        return {**self.admin_site.each_context(request), "opts": self.opts, "title": title}
+        own = {"opts": self.opts, "title": title, "query": request.GET}
+        return self.admin_site.each_context(request) | own
 
     def _render(
         self, request: HttpRequest, page: str, context: dict[str, Any], status: int = 200

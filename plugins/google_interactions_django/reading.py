@@ -83,8 +83,8 @@ def _as_text(parts: Iterable[object]) -> str:
         if isinstance(part, Text):
             lines.append(part.text)
         elif isinstance(part, Media):
-            where = part.uri or f"{part.size:,} bytes"
-            lines.append(f"[{part.mime_type or part.kind}, {where}]")
+            described = filter(None, (part.mime_type or part.kind, part.uri))
+            lines.append(f"[File: {', '.join(described)}]")
     return "\n".join(lines)
 
 

@@ -5,6 +5,7 @@ the commit, so other writers of the conversation wait there.
 """
 
 from collections.abc import Sequence
+from operator import itemgetter
 
 from google_interactions import ConflictError, StoreError
 from google_interactions.store_kit import Entry, Excerpt, IndexKey
@@ -35,12 +36,12 @@ def read(db: Session, id: str, start: int, stop: int | None) -> Excerpt:
     first = max(-_FARTHEST, min(start, _FARTHEST))
     end = _FARTHEST if stop is None else min(stop, _FARTHEST)
     rows = db.select(_READ, digest, end, first, int(start < 0), digest, digest)
-    found = {row[0]: row for row in rows}
-    revision, length = found.pop(-1)[2:] if -1 in found else (0, 0)
+    rows.sort(key=itemgetter(0))
+    revision, length = rows.pop(0)[2:] if rows and rows[0][0] == -1 else (0, 0)
     if isinstance(revision, int) and isinstance(length, int):
         positions = range(length)[start:stop]
-        if len(positions) == len(found) and all(position in found for position in positions):
-            entries = [layout.as_bytes(found[position][1]) for position in positions]
+        if len(rows) == len(positions) and [row[0] for row in rows] == list(positions):
+            entries = [layout.as_bytes(row[1]) for row in rows]
             return Excerpt(revision=revision, length=length, entries=entries)
     raise StoreError(
         f"The conversation is damaged: revision {revision!r:.20} should have {length!r:.20} "

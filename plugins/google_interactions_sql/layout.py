@@ -59,4 +59,6 @@ def updated_in(sort_key: object) -> int:
 
 def as_bytes(value: Any) -> bytes:
     """Some drivers return a memoryview, and SQLite returns text if a row was edited as text."""
-    return bytes(value) if isinstance(value, bytes | memoryview) else str(value).encode()
+    if type(value) is bytes:
+        return value
+    return bytes(value) if isinstance(value, memoryview) else str(value).encode()

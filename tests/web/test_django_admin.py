@@ -5,6 +5,7 @@ import re
 from types import ModuleType
 
 import pytest
+from django.conf import settings
 from django.core.checks.registry import registry
 from django.core.management import call_command
 from django.db import connection
@@ -23,19 +24,19 @@ MARKUP = "<script>alert(1)</script>\"'><img src=x>"
 def site(database, monkeypatch):
     """The project, with Django's admin added."""
     monkeypatch.setattr(registry, "registered_checks", set(registry.registered_checks))
+    monkeypatch.setattr(settings._wrapped, "SECRET_KEY", "only for tests", raising=False)
     apps = [f"django.contrib.{name}" for name in ("admin", "auth", "contenttypes")]
     urls = ModuleType("urls")
+    templates = {"BACKEND": "django.template.backends.django.DjangoTemplates", "APP_DIRS": True}
+    templates["OPTIONS"] = {"context_processors": ["django.contrib.auth.context_processors.auth"]}
     with override_settings(
         INSTALLED_APPS=[*apps, "google_interactions_django"],
         MIDDLEWARE=[
             "django.contrib.sessions.middleware.SessionMiddleware",
             "django.contrib.auth.middleware.AuthenticationMiddleware",
         ],
-        TEMPLATES=[
-            {"BACKEND": "django.template.backends.django.DjangoTemplates", "APP_DIRS": True}
-        ],
+        TEMPLATES=[templates],
         SESSION_ENGINE="django.contrib.sessions.backends.signed_cookies",
-        SECRET_KEY="only for tests",
         STATIC_URL="/static/",
         ROOT_URLCONF=urls,
     ):
@@ -112,7 +113,7 @@ def test_the_list_is_searched_and_filtered_without_a_key(gemini, model, staff, m
         monkeypatch.delenv(name, raising=False)
     for query, ids in (
         ({}, ["bob/2", "bob/1", "ann/1"]),
-        ({"prefix": "bob/"}, ["bob/2", "bob/1"]),
+        ({"id_start": "bob/"}, ["bob/2", "bob/1"]),
         ({"status": "paused"}, ["bob/2"]),
         ({"q": "TROMSØ trip"}, ["ann/1"]),
         ({"q": "billing"}, ["bob/1"]),
@@ -149,7 +150,7 @@ def test_a_transcript_shows_calls_and_names_files(gemini, model, staff):
         assert cursor.rowcount == 1
     page = staff.get(TRANSCRIPT, {"id": "a"})
     assert rows(page) == [
-        ("User", "Pay this. [application/pdf, 30,000 bytes]"),
+        ("User", "Pay this. [File: application/pdf]"),
         ("Call (done)", 'pay { "amount": 500 }'),
         ("Error", "Too much."),
         ("Call (done)", 'pay { "amount": 5 }'),
@@ -177,7 +178,7 @@ def test_all_text_stays_text(gemini, model, staff):
     id = f"{MARKUP} ?&#%41/../é"
     gemini.script(Call("echo", {"text": MARKUP}), MARKUP)
     model.chat("django:", id, tools=[echo]).send(MARKUP)
-    listing = staff.get(LIST, {"q": MARKUP, "prefix": MARKUP})
+    listing = staff.get(LIST, {"q": MARKUP, "id_start": MARKUP})
     transcript = staff.get(html.unescape(re.search(r'href="([^"]*\?id=[^"]*)"', listing.text)[1]))
     assert listed(listing) == [id]
     assert [label for label, text in rows(transcript) if text == MARKUP] == [

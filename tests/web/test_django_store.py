@@ -1,11 +1,16 @@
 import asyncio
+import itertools
+import multiprocessing
+import os
 import re
+import signal
 import unittest
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 
 import pytest
 from django.core.management import call_command
-from django.db import connections, transaction
+from django.db import DatabaseError, connections, transaction
 from django.db.backends.signals import connection_created
 from django.http import HttpResponse
 from django.test import Client, TestCase, override_settings
@@ -13,9 +18,10 @@ from django.test.utils import CaptureQueriesContext
 
 from golden_chats import GOLDEN, VERSIONS, check_chats, check_index
 from google_interactions import ConflictError, StoreError
+from google_interactions_testing import Call
 from google_interactions_testing.indexed_store_contract import IndexedStoreContract
 from services import free_port
-from storages import with_file, write
+from storages import in_processes, with_file, write
 
 on_both = pytest.mark.parametrize("database", ["default", "postgres"], indirect=True)
 
@@ -200,7 +206,7 @@ def test_each_release_refuses_the_tables_of_the_other(store, database):
         with pytest.raises(StoreError, match="manage.py migrate"):
             use("started")
     call_command("migrate", database=database, verbosity=0)
-    with pytest.raises(Exception, match="turn_count"):
+    with pytest.raises(DatabaseError, match="turn_count"):
         execute(database, "UPDATE google_interactions_conversation SET turn_count = 0")
 
 
@@ -256,3 +262,57 @@ def test_the_blocks_of_a_test_case_are_not_transactions(store, database, route, 
     route(view)
     result = unittest.TestSuite([Case("test")]).run(unittest.TestResult())
     assert (result.testsRun, result.errors, result.failures) == (1, [], [])
+
+
+def test_no_tool_runs_inside_a_transaction(gemini, model, database):
+    runs = []
+
+    def refund() -> None:
+        """Pay the order back."""
+        runs.append("refund")
+
+    chat = model.chat("django:", "a", tools=[refund])
+    gemini.script(Call("refund", {}))
+    for begin in (chat.send, chat.start):
+        with transaction.atomic(), pytest.raises(StoreError, match="non_atomic_requests"):
+            begin("Refund it.")
+    assert (runs, chat.turns()) == ([], [])
+
+
+@on_both
+def test_a_migration_may_be_killed_at_any_statement(store, database):
+    def migrate_until(number):
+        counter = itertools.count()
+
+        def count(run, sql, *rest):
+            if not sql.lstrip().startswith(("SELECT", "PRAGMA")) and next(counter) == number:
+                os.kill(os.getpid(), signal.SIGKILL)
+            return run(sql, *rest)
+
+        with connections[database].execute_wrapper(count):
+            call_command("migrate", database=database, verbosity=0)
+
+    restore_chats(database, 1)
+    connections.close_all()
+    for number in itertools.count():
+        child = multiprocessing.get_context("fork").Process(target=migrate_until, args=[number])
+        child.start()
+        child.join()
+        if child.exitcode != -signal.SIGKILL:
+            break
+    assert (child.exitcode, number > 10) == (0, True)
+    check_index(store)
+
+
+@on_both
+def test_migrations_that_start_together_damage_nothing(store, database):
+    def migrate(_):
+        with suppress(DatabaseError):  # Django does not make the later ones wait, so they may fail.
+            call_command("migrate", database=database, verbosity=0)
+
+    restore_chats(database, 1)
+    connections.close_all()
+    in_processes(3, migrate)
+    call_command("migrate", database=database, verbosity=0)
+    connections.close_all()
+    in_processes(3, lambda _: check_index(store))

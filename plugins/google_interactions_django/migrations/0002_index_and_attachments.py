@@ -25,6 +25,15 @@ def fill_id_start_in_hex(apps: Any, schema_editor: Any) -> None:
         rows.filter(digest=digest).update(id_start=bytes(id)[:127].hex())
 
 
+def run_deferred_sql(apps: Any, schema_editor: Any) -> None:
+    """With nothing left to run, Django records this migration in the same transaction.
+
+    Otherwise a process killed in between would leave it applied, unrecorded and unable to rerun.
+    """
+    while schema_editor.deferred_sql:
+        schema_editor.execute(schema_editor.deferred_sql.pop(0), None)
+
+
 HINTS = {"model_name": "conversation"}
 
 
@@ -104,4 +113,5 @@ class Migration(migrations.Migration):
                 "indexes": [models.Index(fields=["attachment"], name="google_interactions_users")],
             },
         ),
+        migrations.RunPython(run_deferred_sql, migrations.RunPython.noop, hints=HINTS),
     ]
