@@ -3,6 +3,7 @@
 InteractionsError
 ├─ RequestError              refused before HTTP
 │  ├─ CapabilityError
+│  ├─ PendingCallsError
 │  └─ AuditError
 ├─ TransportError            the connection failed or the stream was cut
 │  ├─ DeadlineError
@@ -21,6 +22,7 @@ InteractionsError
 ├─ PluginError
 └─ StoreError
    └─ ConflictError
+      └─ BusyError
 """
 
 from __future__ import annotations
@@ -55,6 +57,10 @@ class RequestError(InteractionsError, ValueError):
 
 class CapabilityError(RequestError):
     """The model or the dialect is known not to support what the request asks for."""
+
+
+class PendingCallsError(RequestError):
+    """Calls still await a result or an approval, which must come before any other input."""
 
 
 class AuditError(RequestError):
@@ -192,3 +198,7 @@ class StoreError(InteractionsError):
 
 class ConflictError(StoreError):
     """Another writer saved this conversation first."""
+
+
+class BusyError(ConflictError):
+    """Another request is running a turn in this conversation. Nothing was sent or changed."""

@@ -2,12 +2,13 @@
 
 import logging
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import ExitStack
 from contextvars import copy_context
 from dataclasses import replace
 from typing import Any
 
+from .._errors import RequestError
 from .._streams.stream import drain
 from .._turn.driver import Driver
 from .following import Follower, Position, TurnStream
@@ -18,10 +19,23 @@ from .setup import ChatSetup
 logger = logging.getLogger("google_interactions")
 
 
-def start(setup: ChatSetup, task: Task, launch: Callable[[str], object] | None) -> TurnStream[Any]:
+def start(
+    setup: ChatSetup,
+    task: Task,
+    launch: Callable[[str], object] | None,
+    decisions: Mapping[str, bool],
+    input_id: str | None,
+) -> TurnStream[Any]:
     deadline = setup.chain.service.deadline(task.options)
     driver, journal = Opening(setup, task, deadline).driver()
     driver.may_pause_again = True
+    waiting = {call.id for call in driver.turn.waiting_calls}
+    if not all(id in waiting and isinstance(each, bool) for id, each in decisions.items()):
+        raise RequestError("decisions takes True or False for the ids of pending calls")
+    if not isinstance(input_id, str | None):
+        raise RequestError("input_id must be a string")
+    driver.turn = driver.turn.with_decisions(decisions)
+    driver.turn = replace(driver.turn, input_id=input_id or driver.turn.input_id)
     asks_approval = driver.turn.asks_approval or "approve" in task.options
     driver.turn = replace(driver.turn, in_background=True, asks_approval=asks_approval)
     follower = Follower(setup, Position(driver.turn.id), None if launch else journal.owner)

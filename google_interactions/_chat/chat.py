@@ -96,6 +96,8 @@ class Chat(Generic[T]):
         *,
         replace: str | None = None,
         launch: Callable[[str], object] | None = None,
+        decisions: Mapping[str, bool] | None = None,
+        input_id: str | None = None,
         **options: Unpack[TurnOptions],
     ) -> TurnStream[T]:
         """Save the input now, and have it answered whether or not anyone reads.
@@ -105,13 +107,16 @@ class Chat(Generic[T]):
             replace: A turn's id. With an input the turn is edited, and without one regenerated.
             launch: Gets the chat's id, and queues a task that calls `resume()` on the same chat.
                 Without it, a thread of this process answers.
+            decisions: With the input `[]`, a person's approval or refusal of pending calls, by
+                their ids. Unlike `approve`, these are saved, so they reach a task too.
+            input_id: Your own id for the input, such as a front end's. It becomes `Turn.input_id`.
             options: As for `send`. With `launch`, give them to the task's chat instead.
 
         Returns:
             The events from now on. Closing the stream does not stop the turn: `stop` does.
 
         Raises:
-            ConflictError: A turn is running already. Nothing was sent.
+            BusyError: A turn is running already. Nothing was sent.
         """
         if launch and (given := options.keys() - {"system_instruction"}):
             raise RequestError(f"{min(given)} cannot reach the task: give it to the task's chat")
@@ -119,7 +124,7 @@ class Chat(Generic[T]):
             raise RequestError("start needs an input, or replace= with the turn to regenerate")
         kind: Any = "send" if replace is None else "regenerate" if input is None else "edit"
         task = self._task(kind, streaming(options), input, replace)
-        return background.start(self._setup, task, launch)
+        return background.start(self._setup, task, launch, decisions or {}, input_id)
 
     def follow(self, after: str | None = None) -> TurnStream[T] | None:
         """Return the running turn's events, from any process, or None if no turn is running.
@@ -246,10 +251,21 @@ class Chat(Generic[T]):
         *,
         replace: str | None = None,
         launch: Callable[[str], object] | None = None,
+        decisions: Mapping[str, bool] | None = None,
+        input_id: str | None = None,
         **options: Unpack[TurnOptions],
     ) -> TurnStream[T]:
         """Like `start`, without blocking the event loop."""
-        return await off_loop(lambda: self.start(input, replace=replace, launch=launch, **options))
+        return await off_loop(
+            lambda: self.start(
+                input,
+                replace=replace,
+                launch=launch,
+                decisions=decisions,
+                input_id=input_id,
+                **options,
+            )
+        )
 
     async def afollow(self, after: str | None = None) -> TurnStream[T] | None:
         """Like `follow`, without blocking the event loop."""

@@ -6,6 +6,7 @@ from dataclasses import replace
 from typing import Any, TypeVar
 
 from .._errors import (
+    BusyError,
     ConflictError,
     RequestError,
     StoreError,
@@ -157,7 +158,7 @@ def reset_instruction(setup: ChatSetup) -> None:
 def _idle(setup: ChatSetup, last: int | None) -> Log:
     log = setup.read(last)
     if is_running(log.head):
-        raise ConflictError(BUSY)
+        raise BusyError(BUSY)
     return log
 
 

@@ -52,7 +52,7 @@ class TurnStream(Stream[T]):
 
     def __init__(self, follower: "Follower") -> None:
         super().__init__(follower.flow(), follower.deadline)
-        self._event_ids = follower.event_ids
+        self._follower, self._event_ids = follower, follower.event_ids
         self.turn_id = follower.seen.turn_id
         """The id of the turn, as in `Chat.turns`."""
         self.last_event_id = str(follower.seen)
@@ -67,6 +67,16 @@ class TurnStream(Stream[T]):
         event = await super().__anext__()
         self.last_event_id = self._event_ids.popleft()
         return event
+
+    def skip_to(self, event_id: str) -> None:
+        """Leave out the events up to this id, as `follow(after=)` does.
+
+        It has no effect once reading has begun, if the stream already begins after some event, or
+        if the id is another turn's. Raises `RequestError` if it is not an event's id.
+        """
+        seen = Position.parse(event_id)
+        if not self._started and self._follower.seen == Position(seen.turn_id):
+            self._follower.seen, self.last_event_id = seen, str(seen)
 
     def iter_text(self) -> Iterator[str]:
         """Yield the pieces of the answer."""

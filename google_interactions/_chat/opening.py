@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 from .._connection.deadline import Deadline
-from .._errors import ConflictError, RequestError
+from .._errors import BusyError, ConflictError, RequestError
 from .._prepare.conversation import split_results
 from .._records.continuation import Continuation
 from .._records.messages import Message
@@ -83,7 +83,7 @@ class Opening:
         if task.resume_point:
             return self._from_resume_point(task.resume_point)
         if is_running(head) and not (head.is_queued and task.kind == "resume"):
-            raise ConflictError(BUSY)
+            raise BusyError(BUSY)
         if task.kind in ("edit", "regenerate"):
             return self._replacement()
         results, others = split_results(task.messages, 1)

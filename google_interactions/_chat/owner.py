@@ -9,6 +9,7 @@ import time
 from collections import deque
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from contextvars import copy_context
 from itertools import groupby
 from typing import Any
 
@@ -153,8 +154,12 @@ class Owner:
         if _note_collection not in gc.callbacks:
             gc.callbacks.append(_note_collection)
         _owners[self.log.token] = self
+        # With the caller's context, by which a store may choose its database.
         self._keeper = threading.Thread(
-            target=self._keep, name="google-interactions-lease", daemon=True
+            target=copy_context().run,
+            args=(self._keep,),
+            name="google-interactions-lease",
+            daemon=True,
         )
         self._keeper.start()
 

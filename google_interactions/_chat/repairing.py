@@ -4,7 +4,13 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
-from .._errors import APIError, ConflictError, MissingFileError, RequestError, SignatureError
+from .._errors import (
+    APIError,
+    BusyError,
+    MissingFileError,
+    RequestError,
+    SignatureError,
+)
 from .._records.media import Media
 from .._records.messages import Message
 from .._records.stand_ins import encode_outline, parse_outline
@@ -22,7 +28,7 @@ def repair(setup: ChatSetup, error: APIError | None) -> bool:
         raise RequestError("repair takes a SignatureError, a MissingFileError or nothing")
     log = setup.read(None)
     if is_running(log.head):
-        raise ConflictError(BUSY)
+        raise BusyError(BUSY)
 
     def without_missing(media: Media) -> Media | str:
         _, is_upload, file_id = (media.uri or "").rpartition("/files/")

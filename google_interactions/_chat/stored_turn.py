@@ -24,6 +24,7 @@ from .part_format import load_message, load_part
 PLAIN_NOTES = (
     *("id", "status", "created", "instruction", "history_start", "replaces", "inherited_calls"),
     *("in_background", "asks_approval", "restarts", "result_order", "withheld", "failure"),
+    "input_id",
 )
 """The fields of `TurnState` that are stored as they are."""
 

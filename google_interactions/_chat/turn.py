@@ -23,12 +23,17 @@ class Turn:
     The bytes of its files are read from the store only when a `Media`'s `data` is used.
     """
 
-    def __init__(self, stored: StoredTurn, status: TurnStatus) -> None:
+    def __init__(self, stored: StoredTurn, status: TurnStatus, position: int) -> None:
         self._stored = stored
         self.id = stored.id
         """What `edit` and `fork(at=)` take."""
         self.status = status
         """`running`, `paused`, `completed`, `incomplete`, `stopped` or `interrupted`."""
+        self.input_id: str | None = stored.notes["input_id"]
+        """The id that `Chat.start` was given for the input."""
+        replaces = stored.notes["replaces"]
+        self.replaces: int = 0 if replaces is None else position - replaces
+        """How many of the turns just before it are removed once it has its answer."""
 
     def __repr__(self) -> str:
         return f"<Turn {self.id} {self.status}>"
@@ -82,7 +87,7 @@ def turns_of(log: Log, start: int, stop: int) -> list[Turn]:
         status: Any = stored.notes["status"]
         if status == "running":  # Its owner has died, unless it is the last and the lease holds.
             status = status_of(log.head) if position == log.head.turn_count - 1 else "interrupted"
-        turns.append(Turn(stored, status))
+        turns.append(Turn(stored, status, position))
     return turns
 
 

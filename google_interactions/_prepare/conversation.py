@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 
-from .._errors import RequestError
+from .._errors import PendingCallsError, RequestError
 from .._json import copy_json
 from .._records.calls import ToolCall, ToolResult
 from .._records.media import Media
@@ -89,7 +89,9 @@ def name_results(results: Iterable[ToolResult], pending: Iterable[ToolCall]) -> 
 
 def refuse_unanswered(calls: Iterable[ToolCall]) -> None:
     if names := ", ".join([f"{call.id!r} ({call.name})" for call in calls]):
-        raise RequestError(f"Unanswered calls: {names}. Each needs a ToolResult before other input")
+        raise PendingCallsError(
+            f"Unanswered calls: {names}. Each needs a ToolResult before other input"
+        )
 
 
 def _check_call(call: ToolCall, waiting: dict[str, ToolCall]) -> None:

@@ -22,7 +22,9 @@ def judge(
     invocations = {}
     for call in calls:
         function = functions.get(call.name)
-        if function is None:
+        if call.decision is False:
+            verdicts[call.id] = call.error(_DECLINED)
+        elif function is None:
             # A request that lacks the tool must not dispose of a call that awaits a person.
             unknown = f"Unknown function. The functions are: {', '.join(functions) or 'none'}"
             verdicts[call.id] = "hold" if call.held and not are_new else call.error(unknown)
@@ -36,7 +38,9 @@ def judge(
             except ValueError as error:
                 verdicts[call.id] = call.error(f"Invalid arguments: {error}")
             else:
-                verdicts[call.id] = _ask(call, function, approve)
+                verdict = _ask(call, function, approve)
+                # A person's approval ends a pause. It does not overrule a refusal by `approve`.
+                verdicts[call.id] = "run" if call.decision and verdict == "hold" else verdict
     return verdicts, invocations
 
 

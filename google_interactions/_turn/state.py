@@ -51,6 +51,8 @@ class CallRecord:
     """Whether only `approve` can let it run."""
     copied: bool = field(default=False, repr=False)
     """Whether it was still waiting when the chat was forked. Only the original may run it."""
+    decision: bool | None = field(default=None, repr=False)
+    """Whether a person approved it, through `Chat.start(decisions=)`."""
 
     @property
     def call(self) -> ToolCall:
@@ -103,6 +105,8 @@ class TurnState:
     """The position from which this turn replaces the earlier ones, once it has its answer."""
     inherited_calls: int | None = None
     """For a regenerated turn, the number of calls that had started in the turn that it replaces."""
+    input_id: str | None = None
+    """The app's own id for the input."""
     in_background: bool = False
     """Whether it began with `start`, so that its text is saved as it arrives."""
     asks_approval: bool = False
@@ -217,6 +221,10 @@ class TurnState:
         return replace(
             self._with_calls(calls), judged=True, status="paused" if pauses else "running"
         )
+
+    def with_decisions(self, decisions: Mapping[str, bool]) -> Self:
+        calls = [call for call in self.waiting_calls if call.id in decisions]
+        return self._with_calls([replace(call, decision=decisions[call.id]) for call in calls])
 
     def with_state(self, ids: Collection[str], state: Literal["waiting", "started"]) -> Self:
         """These calls are about to run. One goes back to waiting only if it never began."""

@@ -33,6 +33,7 @@ CORE = """
     Conversation
     Turn
     CallRecord
+    BusyError PendingCallsError
     __version__ dumps hookimpl import_extra loads
 """
 DIALECT_KIT = """
