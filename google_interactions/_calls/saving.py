@@ -12,6 +12,7 @@ from .._prepare.toolset import resolve_output
 from .._records.continuation import Continuation
 from .._records.reply import Reply, T
 from .._records.usage import Usage
+from .client import Client
 
 RESULT_SCHEMA_VERSION = 1
 
@@ -31,11 +32,22 @@ def dumps(record: Reply[Any] | Continuation | Usage) -> str:
 
 
 @overload
-def loads(text: str | bytes, *, output: type[T]) -> Reply[T]: ...
+def loads(text: str | bytes, *, output: type[T], client: Client | None = None) -> Reply[T]: ...
 @overload
-def loads(text: str | bytes, *, output: object = None) -> Any: ...
-def loads(text: str | bytes, *, output: object = None) -> Any:
-    """Return what `dumps` saved. `output` gives a reply's `parsed` its type again."""
+def loads(text: str | bytes, *, output: object = None, client: Client | None = None) -> Any: ...
+def loads(text: str | bytes, *, output: object = None, client: Client | None = None) -> Any:
+    """Return what `dumps` saved.
+
+    Args:
+        text: What `dumps` returned.
+        output: Gives a reply's `parsed` its type again.
+        client: Its plugins describe `output`. The default is the installed plugins.
+
+    Raises:
+        StoreError: The text is damaged, or of an unknown version.
+        OutputError: The saved output does not fit `output`.
+        RequestError: No plugin can describe `output`, or the record is not a reply.
+    """
     from .._records.saved import SAVED_TYPES
 
     if not isinstance(text, str | bytes):
@@ -63,7 +75,7 @@ def loads(text: str | bytes, *, output: object = None) -> Any:
         return record
     if not isinstance(record, Reply):
         raise RequestError(f"output= applies to a saved reply, and this is a {saved['type']}")
-    schema = resolve_output(output, _installed_plugins())
+    schema = resolve_output(output, client._plugins if client else _installed_plugins())
     if schema is None or record.output_json is None:
         return record
     return with_output(record, record.output_json, schema)

@@ -118,6 +118,13 @@ class Dialect(ABC):
     def transcript(self, steps: Sequence[dict[str, Any]]) -> list[Message]:
         """Return the text and files of a history, with one assistant message for each reply."""
 
+    def declares_function(self, declaration: Mapping[str, Any]) -> bool:
+        """Return whether a dict in `tools=` is this format's own way to declare functions.
+
+        The core refuses such a dict, because it could not check or run the calls.
+        """
+        return False
+
     def tool_parts(self, step: dict[str, Any]) -> list[ToolCall | ToolResult]:
         """Return the function calls and results in one step of a history, in their order.
 

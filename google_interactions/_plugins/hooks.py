@@ -216,3 +216,12 @@ def conversation_deleted(client: Client, attachments: Sequence[Attachment]) -> N
 
     Fires only if it had attachments, of which the digest and the size are still known.
     """
+
+
+@hookspec
+def register_commands(cli: Any) -> None:
+    """Add commands to the command line: `cli` is a `click.Group`.
+
+    Fires for installed plugins, when the command line lists its commands or is given one that it
+    does not have. A bundled command cannot be replaced.
+    """

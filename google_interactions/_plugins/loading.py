@@ -1,7 +1,7 @@
 """Finds the installed plugins, and registers each one only if it is sound."""
 
 import inspect
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from functools import cache
 from importlib.metadata import EntryPoint, entry_points
 
@@ -11,6 +11,7 @@ from .._dialects.interactions import dialect as interactions
 from .._errors import PluginError
 from . import hooks
 
+_DISTRIBUTION = "google-interactions"
 _HOOK_NAMES = [name for name, item in vars(hooks).items() if hasattr(item, f"{hooks.GROUP}_spec")]
 
 
@@ -18,17 +19,30 @@ def load_plugins(added: Sequence[object], block: frozenset[str]) -> pluggy.Plugi
     """Nothing changes a manager afterwards, so clients that add no plugin can share theirs."""
     if not added:
         return _shared_manager(block)
-    manager = _new_manager(block)
-    for plugin in added:
+    replaced = [getattr(plugin, "replaces", None) for plugin in added]
+    replaced = [name if isinstance(name, str) else None for name in replaced]
+    _check_installed({name for name in replaced if name}, "replaces")
+    manager = _new_manager(block.union(filter(None, replaced)))
+    for plugin, name in zip(added, replaced, strict=True):
         if not manager.is_registered(plugin):
-            name = getattr(plugin, "__name__", type(plugin).__name__)
-            _register(
-                manager, f"{name}-{id(plugin):x}" if manager.has_plugin(name) else name, plugin
-            )
+            name = name or str(getattr(plugin, "__name__", type(plugin).__name__))
+            unique = f"{name}-{id(plugin):x}" if manager.has_plugin(name) else name
+            _register(manager, unique, plugin)
     return manager
 
 
+def _check_installed(names: Collection[str], setting: str) -> None:
+    installed = sorted(entry.name for entry in _installed())
+    for name in names:
+        if name not in installed:
+            raise PluginError(
+                f"{setting} names {name!r}, which is not an installed plugin. "
+                f"The installed ones are: {', '.join(installed)}"
+            )
+
+
 def _new_manager(block: frozenset[str]) -> pluggy.PluginManager:
+    _check_installed(block, "block")
     manager = pluggy.PluginManager(hooks.GROUP)
     manager.add_hookspecs(hooks)
     manager.register(interactions, "core")
@@ -69,7 +83,8 @@ def _register(manager: pluggy.PluginManager, name: str, plugin: object) -> None:
 def _installed() -> list[EntryPoint]:
     """Bundled plugins come first, because pluggy calls the last one registered first."""
     entries = entry_points(group=hooks.GROUP)
-    bundled = {entry.dist for entry in entries if entry.module == "google_interactions_audit"}
+    owners = {entry.dist for entry in entries}
+    bundled = {owner for owner in owners if owner and owner.name == _DISTRIBUTION}
     return sorted(entries, key=lambda entry: (entry.dist not in bundled, entry.name))
 
 

@@ -1,6 +1,6 @@
 """One client's plugins."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping
 from typing import Any, TypeVar
 
 import pluggy
@@ -92,6 +92,9 @@ class Plugins:
             raise RequestError(f"Unknown dialect {name!r}. The known ones are: {known}")
         return self._dialects[name]
 
+    def declares_function(self, declaration: Mapping[str, Any]) -> bool:
+        return any(dialect.declares_function(declaration) for dialect in self._dialects.values())
+
     @property
     def needs_google_key(self) -> bool:
         """Whether no request could be authenticated without the client's own key."""
@@ -104,7 +107,7 @@ class Plugins:
             if store is None:  # The rest of the URL may hold a password.
                 raise StoreError(
                     f"No plugin opens storage URLs that start with {url.partition(':')[0]!r}. "
-                    "The bundled ones start with sqlite:, sqlalchemy+, redis: and django:"
+                    f"The plugins that open stores are: {self._implementers('open_store')}"
                 )
             self._stores.setdefault(url, store)
         return self._stores[url]
@@ -118,9 +121,12 @@ class Plugins:
             named |= {each.name: each for each in group}
         return named
 
+    def _implementers(self, hook: str) -> str:
+        impls = reversed(getattr(self.hook, hook).get_hookimpls())
+        return ", ".join(impl.plugin_name for impl in impls)
+
     def _misuse(self, hook: str, expected: str, answer: object) -> PluginError:
-        names = [impl.plugin_name for impl in reversed(getattr(self.hook, hook).get_hookimpls())]
         return PluginError(
             f"{hook} must return {expected}, not this {type(answer).__name__}. The plugins that "
-            f"implement it are, in the order asked: {', '.join(names)}"
+            f"implement it are, in the order asked: {self._implementers(hook)}"
         )

@@ -85,10 +85,7 @@ def _resolve(tool: Any, dialect: str, plugins: Plugins) -> Function | HostedTool
         return Function(name_of(tool), schema.description, schema, handler=tool)
     if not isinstance(tool, Mapping):
         raise RequestError(f"A tool cannot be a {type(tool).__name__}")
-    if tool.get("type") == "function" or tool.keys() & {
-        "functionDeclarations",
-        "function_declarations",
-    }:
+    if plugins.declares_function(tool):
         raise RequestError("Declare a function as Function(name, description, parameters)")
     return HostedTool("", {dialect: copy_json(tool, "A tool's declaration")})
 

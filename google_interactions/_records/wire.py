@@ -82,9 +82,8 @@ class WireRequest:
     def _streams(self, body: dict[str, Any]) -> bool:
         if self.is_interaction:
             return body.get("stream") is True
-        address = urlsplit(self.url)
-        alt = parse_qs(address.query).get("alt", [])
-        return address.path.endswith(":streamGenerateContent") or "sse" in alt
+        # This is how any of Google's other APIs is asked for server-sent events.
+        return "sse" in parse_qs(urlsplit(self.url).query).get("alt", [])
 
 
 def _canonical(value: Any, keep_order: bool = False) -> Any:

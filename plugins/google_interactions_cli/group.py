@@ -8,6 +8,7 @@ from typing import Any
 
 import click
 
+from .plugin_commands import plugin_commands
 from .terminal import INTERRUPTED, PIPE_CLOSED, note, safe
 
 # Each is the function of that name in the module of that name. `--help` loads none of them.
@@ -23,18 +24,19 @@ _COMMANDS = {
 
 class _Commands(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
-        return list(_COMMANDS)
+        return list(_COMMANDS | plugin_commands())
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in _COMMANDS:
-            return None
+            return plugin_commands().get(cmd_name)
         module = importlib.import_module(f".{cmd_name}", __package__)
         command: click.Command = getattr(module, cmd_name)
         return command
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        added = {name: each.get_short_help_str() for name, each in plugin_commands().items()}
         with formatter.section("Commands"):
-            formatter.write_dl(list(_COMMANDS.items()))
+            formatter.write_dl(sorted((added | _COMMANDS).items()))
 
     def invoke(self, ctx: click.Context) -> Any:
         from google_interactions import InteractionsError, RequestError

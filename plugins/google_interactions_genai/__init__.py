@@ -3,7 +3,7 @@
 Every client loads this file, so the dialect's own modules are imported on first use.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from google_interactions import (
@@ -51,6 +51,9 @@ class GenerateContent(Dialect):
         from .history import transcript
 
         return transcript(steps)
+
+    def declares_function(self, declaration: Mapping[str, Any]) -> bool:
+        return "functionDeclarations" in declaration or "function_declarations" in declaration
 
     def tool_parts(self, step: dict[str, Any]) -> list[ToolCall | ToolResult]:
         from .history import tool_parts

@@ -3,6 +3,11 @@
 As an entry point it reports to the global providers, once the program has imported OpenTelemetry.
 """
 
-from .plugin import Telemetry, around_tool, exchange_finished, exchange_starting
+from .plugin import GlobalTelemetry, Telemetry
 
-__all__ = ["Telemetry", "around_tool", "exchange_finished", "exchange_starting"]
+__all__ = ["Telemetry"]
+
+_installed = GlobalTelemetry()
+exchange_starting = _installed.exchange_starting
+exchange_finished = _installed.exchange_finished
+around_tool = _installed.around_tool

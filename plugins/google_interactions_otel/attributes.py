@@ -3,19 +3,21 @@
 from typing import Any, TypeAlias
 from urllib.parse import urlsplit
 
-from google_interactions import APIError, Reply, Request, ToolCall, WireRequest
+from google_interactions import APIError, Charge, Reply, Request, ToolCall, WireRequest
 
 Attributes: TypeAlias = dict[str, Any]
 
-OPERATION = "generate_content"
+_EMBEDDING_METHODS = (":embedContent", ":batchEmbedContents", ":predict")
+ESTIMATED = "google_interactions.usage.estimated"
 FINISH_REASONS = {"completed": "stop", "incomplete": "length", "requires_action": "tool_call"}
 
 
 def of_operation(request: Request, wire: WireRequest) -> Attributes:
     """What spans and metrics share."""
     address = urlsplit(wire.url)
+    embeds = address.path.endswith(_EMBEDDING_METHODS)
     return {
-        "gen_ai.operation.name": OPERATION,
+        "gen_ai.operation.name": "embeddings" if embeds else "generate_content",
         "gen_ai.provider.name": _provider(address.hostname or ""),
         "gen_ai.request.model": request.model,
         "server.address": address.hostname,
@@ -40,10 +42,14 @@ def of_request(request: Request, attempt: int) -> Attributes:
 
 
 def of_reply(reply: Reply[Any]) -> Attributes:
-    usage = reply.usage
+    return {"gen_ai.response.finish_reasons": [FINISH_REASONS[reply.status]]}
+
+
+def of_charge(charge: Charge) -> Attributes:
+    usage = charge.usage
     return _given(
         {
-            "gen_ai.response.finish_reasons": [FINISH_REASONS[reply.status]],
+            ESTIMATED: charge.estimated or None,
             "gen_ai.usage.input_tokens": usage and usage.input_tokens,
             "gen_ai.usage.output_tokens": usage and usage.output_tokens,
             "gen_ai.usage.cache_read.input_tokens": usage and usage.cached_tokens,

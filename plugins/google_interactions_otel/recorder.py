@@ -9,7 +9,15 @@ from weakref import WeakKeyDictionary
 
 from opentelemetry import metrics, trace
 
-from google_interactions import Reply, Request, RequestError, ToolCall, WireRequest, __version__
+from google_interactions import (
+    Charge,
+    Reply,
+    Request,
+    RequestError,
+    ToolCall,
+    WireRequest,
+    __version__,
+)
 
 from . import attributes, content
 
@@ -45,7 +53,8 @@ class Recorder:
             "gen_ai.client.operation.duration",
             "s",
             "Time from sending a request to the end of its reply.",
-            explicit_bucket_boundaries_advisory=[0.01 * 2**power for power in range(14)],
+            # The conventions' buckets end at 82 s. These go on past the default time limit.
+            explicit_bucket_boundaries_advisory=[0.01 * 2**power for power in range(19)],
         )
         self._open: WeakKeyDictionary[WireRequest, _Attempt] = WeakKeyDictionary()
         self._failed: WeakKeyDictionary[WireRequest, trace.SpanContext] = WeakKeyDictionary()
@@ -55,20 +64,24 @@ class Recorder:
         failed = self._failed.pop(wire, None)
         # It is never the current span: a stream may end on another thread, or in another context.
         span = self._tracer.start_span(
-            f"{attributes.OPERATION} {request.model}",
+            f"{labels['gen_ai.operation.name']} {request.model}",
             kind=trace.SpanKind.CLIENT,
             attributes=labels | attributes.of_request(request, attempt),
             links=[trace.Link(failed)] if failed else None,
         )
         self._open[wire] = _Attempt(span, labels, time.perf_counter())
-        if self._captures(span):
+        if request.messages and self._captures(span):
             span.set_attributes(content.of_request(request))
 
     def finish(
-        self, wire: WireRequest, reply: Reply[Any] | None, error: BaseException | None
+        self,
+        wire: WireRequest,
+        reply: Reply[Any] | None,
+        error: BaseException | None,
+        charge: Charge,
     ) -> None:
         attempt = self._open.pop(wire, None)
-        if attempt is None:  # It was never sent, or another recorder has it.
+        if attempt is None:  # It was never sent.
             return
         span, labels, started = attempt
         seconds, context = time.perf_counter() - started, trace.set_span_in_context(span)
@@ -77,10 +90,12 @@ class Recorder:
             span.set_attributes(labels | attributes.of_reply(reply))
             if self._captures(span):
                 span.set_attributes(content.of_reply(reply))
-        if reply and reply.usage:
-            counts = {"input": reply.usage.input_tokens, "output": reply.usage.output_tokens}
+        span.set_attributes(attributes.of_charge(charge))
+        if usage := charge.usage:
+            counts = {"input": usage.input_tokens, "output": usage.output_tokens}
+            marked = labels | ({attributes.ESTIMATED: True} if charge.estimated else {})
             for kind, count in counts.items():
-                self._tokens.record(count, labels | {"gen_ai.token.type": kind}, context)
+                self._tokens.record(count, marked | {"gen_ai.token.type": kind}, context)
         if error:
             labels = labels | attributes.of_error(error)
             self._mark_failed(span, error)

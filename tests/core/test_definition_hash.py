@@ -42,7 +42,7 @@ def test_how_it_is_asked_counts(model):
         ("interactions", b'{"stream":true}', True),
         ("interactions", b'{"stream":false}', False),
         ("interactions", b'{"stream":1}', False),
-        ("m:streamGenerateContent", b"{}", True),
+        ("m:streamGenerateContent?alt=sse", b"{}", True),
         ("m:generateContent?alt=sse", b"{}", True),
         ("m:generateContent", b'{"stream":true}', False),
     ],

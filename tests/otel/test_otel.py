@@ -13,6 +13,8 @@ from opentelemetry.sdk.metrics.export import InMemoryMetricReader
 from opentelemetry.sdk.trace import TracerProvider
 from opentelemetry.sdk.trace.export import SimpleSpanProcessor
 from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanExporter
+from opentelemetry.semconv._incubating.attributes import gen_ai_attributes
+from opentelemetry.semconv._incubating.metrics import gen_ai_metrics
 from opentelemetry.trace import SpanKind, StatusCode
 
 from google_interactions import (
@@ -26,6 +28,7 @@ from google_interactions import (
     ToolError,
     hookimpl,
 )
+from google_interactions_embeddings import embed
 from google_interactions_otel import Telemetry
 from google_interactions_testing import Call, Fail, Say
 
@@ -126,6 +129,35 @@ def test_a_streams_span_lasts_until_it_is_closed(gemini, otel):
     assert [span.attributes["error.type"] for span in otel.spans()] == ["ClosedError"]
 
 
+def test_an_abandoned_streams_tokens_are_marked_as_an_estimate(gemini, otel):
+    gemini.script(Say("One two three", pace=5))
+    with otel.model().stream("Count") as stream:
+        next(stream)
+    [span], tokens = otel.spans(), otel.points("gen_ai.client.token.usage")
+    assert span.attributes["gen_ai.usage.output_tokens"] > 0
+    marks = [each.attributes["google_interactions.usage.estimated"] for each in (span, *tokens)]
+    assert marks == [True] * 3
+
+
+def test_an_embedding_is_an_operation_of_its_own(otel):
+    embed(otel.model(capture_content=True).client, ["Hello"], model="gemini-embedding-2")
+    [span] = otel.spans()
+    assert span.name == "embeddings gemini-embedding-2"
+    assert span.attributes["gen_ai.usage.input_tokens"] > 0
+
+
+def test_every_name_is_in_the_conventions_and_the_buckets_hold_the_longest_call(gemini, otel):
+    model = otel.model(capture_content=True)
+    tell_secrets(gemini, model)
+    known = {value for name, value in vars(gen_ai_attributes).items() if name.startswith("GEN_AI")}
+    used = {name for span in otel.spans() for name in span.attributes if name.startswith("gen_ai")}
+    assert len(used) > 10
+    assert used <= known
+    assert otel.points(gen_ai_metrics.GEN_AI_CLIENT_TOKEN_USAGE)
+    durations = otel.points(gen_ai_metrics.GEN_AI_CLIENT_OPERATION_DURATION)
+    assert durations[0].explicit_bounds[-1] > model.client.timeout
+
+
 def test_a_refused_reply_still_counts_its_tokens(gemini, otel):
     gemini.script(Say("Not JSON", usage=USAGE))
     with pytest.raises(OutputError):
@@ -182,7 +214,7 @@ def tell_secrets(gemini, model):
         model.run(
             ["secret prompt", Media.from_uri("https://example.com/a.png?token=signed")],
             system_instruction="secret instruction",
-            tools=[Function("look", handler=look)],
+            tools=[Function("look", parameters={"properties": {"word": {}}}, handler=look)],
         )
 
 

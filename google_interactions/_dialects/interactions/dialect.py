@@ -1,6 +1,6 @@
 """The dialect itself, registered through the same hook as any other."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from ..._plugins.hooks import hookimpl
@@ -32,6 +32,9 @@ class Interactions(Dialect):
 
     def transcript(self, steps: Sequence[dict[str, Any]]) -> list[Message]:
         return history.transcript(steps)
+
+    def declares_function(self, declaration: Mapping[str, Any]) -> bool:
+        return declaration.get("type") == "function"
 
     def tool_parts(self, step: dict[str, Any]) -> list[ToolCall | ToolResult]:
         return history.tool_parts(step)
