@@ -15,7 +15,7 @@ from .head import Selection
 from .history import earlier_turns, history_of, select
 from .journal import Journal
 from .log import Log
-from .owner import is_running
+from .owner import is_running, status_of
 from .setup import ChatSetup
 
 BUSY = "Another request is running a turn in this conversation"
@@ -144,11 +144,15 @@ class Opening:
             raise RequestError("A chat can resume only a turn of its own, and this is from a run")
         chat_id, stamp, token = turn.origin
         head = self._log.head
-        if chat_id != self._log.id or (head.stamp != stamp and head.writer != token):
-            raise ConflictError("The conversation is not as it was when the resumed turn failed")
         last = self._log.last_turn()
-        self._position -= bool(last and last.id == turn.id)
-        return turn
+        is_last = last is not None and last.id == turn.id
+        if chat_id == self._log.id:
+            if head.stamp == stamp or head.writer == token:  # It may be ahead of the store.
+                self._position -= is_last
+                return turn
+            if is_last and status_of(head) in ("interrupted", "paused"):  # The store is ahead.
+                return self._continued()
+        raise ConflictError("The conversation is not as it was when the resumed turn failed")
 
     def _history(self, count: int, instruction: str | int | None) -> Continuation:
         setup, task = self._setup, self._task

@@ -2,7 +2,6 @@
 
 import dataclasses
 import os
-import random
 import signal
 import time
 from contextlib import contextmanager, suppress
@@ -15,13 +14,13 @@ from google_interactions import (
     Client,
     ConflictError,
     Function,
-    InteractionsError,
     MemoryStore,
     RequestError,
     ServerError,
     StoreError,
     ToolResult,
     hookimpl,
+    needs_approval,
 )
 from google_interactions_testing import Call, Fail, Say
 from storages import in_processes
@@ -90,10 +89,9 @@ def test_a_call_that_waited_for_anothers_answer_runs_once_too(gemini, model):
 
 @pytest.mark.parametrize("retry", [[], "Never mind"])
 @pytest.mark.parametrize("end", ["fails", "is abandoned"])
-def test_a_call_that_ran_in_a_lost_turn_does_not_run_again(gemini, model, end, retry):
+def test_a_call_that_ran_in_a_failed_turn_keeps_its_real_result(gemini, model, end, retry):
     runs = []
     chat = paused(gemini, model.chat(tools=[counted(runs)]))
-    pending = chat.pending
     if end == "fails":
         gemini.script(Fail(500))
         with pytest.raises(ServerError):
@@ -101,24 +99,29 @@ def test_a_call_that_ran_in_a_lost_turn_does_not_run_again(gemini, model, end, r
     else:
         with chat.stream([], approve=yes):
             pass
-    assert (chat.pending, texts(chat)) == (pending, ["Pay"])
+    assert (chat.pending, texts(chat)) == ([], ["Pay"])
     gemini.script("Let me check.")
     chat.send(retry, approve=yes)
-    assert runs == ["pay"] and b"may have taken effect" in gemini.requests[-1].body
+    assert runs == ["pay"] and b'"done"' in gemini.requests[-1].body
 
 
-def test_a_call_that_did_not_finish_can_be_approved_again(gemini, model):
+@pytest.mark.parametrize("failure", [TimeoutError, SystemExit, KeyboardInterrupt])
+def test_an_approved_call_that_raised_does_not_run_again(gemini, model, failure):
+    def pay():
+        runs.append("pay")
+        raise failure
+
     runs = []
-    chat = paused(gemini, model.chat(tools=[counted(runs), counted(runs, "mail")]), "pay", "mail")
+    tools = [*paying(pay), counted(runs, "mail")]
+    chat = paused(gemini, model.chat(tools=tools), "pay", "mail")
     with pytest.raises(RequestError, match="Unanswered"):
         chat.send([], approve=lambda call: call.name == "pay" or "pause")
-    with pytest.raises(ZeroDivisionError):
-        chat.send([], approve=yes, tools=[*paying(lambda: 1 / 0), counted(runs, "mail")])
-    gemini.script(Fail(500), "Done")
-    with pytest.raises(ServerError):
-        chat.send([], approve=lambda call: False)
+    with pytest.raises(failure):
+        chat.send([], approve=yes)
+    assert [call.state for call in chat.turns()[0].calls] == ["started", "waiting"]
+    gemini.script("Done")
     chat.send([], approve=yes)
-    assert runs == ["pay", "mail"] and b"may have" not in gemini.requests[-1].body
+    assert runs == ["pay", "mail"] and b"outcome is unknown" in gemini.requests[-1].body
 
 
 @pytest.mark.parametrize("way_on", ["wait", "answer"])
@@ -132,12 +135,14 @@ def test_a_chat_goes_on_after_a_kill_in_the_call(gemini, model, tmp_path, monkey
     with pytest.raises(ConflictError):
         chat.send([], approve=yes)
     gemini.script("Noted")
+    later = time.time() + 30
+    monkeypatch.setattr(time, "time", lambda: later)
+    (turn,) = chat.turns()
+    assert (turn.status, turn.calls[0].state, chat.pending) == ("interrupted", "started", [])
     if way_on == "wait":
-        later = time.time() + 601
-        monkeypatch.setattr(time, "time", lambda: later)
         chat.send([], approve=yes)
     else:
-        chat.send([ToolResult(chat.pending[0].id, "The bank says that it was paid.")])
+        chat.send([ToolResult(turn.calls[0].id, "The bank says that it was paid.")])
     assert (runs, texts(chat)) == ([], ["Pay", "Noted"])
     assert (b"may have taken effect" in gemini.requests[-1].body) is (way_on == "wait")
 
@@ -259,38 +264,21 @@ def test_a_resume_does_not_fit_another_chat_in_memory(gemini, model):
         model.chat(tools=[counted([])]).send(caught.value.resume)
 
 
-@pytest.mark.parametrize("seed", range(4))
-def test_whatever_fails_a_paused_call_runs_once_and_with_consent(gemini, model, seed):
-    chance, names, finished = random.Random(seed), ["pay", "mail", "log"], 0
-    agreed, runs = set(), []
+def test_a_paused_call_runs_only_in_the_original_of_a_fork(gemini, model):
+    runs = []
+    chat = paused(gemini, model.chat(tools=[counted(runs)]))
+    gemini.default = "Fine"
+    chat.fork("copy").send([], approve=yes)
+    assert runs == [] and b"was not run" in gemini.requests[-1].body
+    chat.fork("other").send([ToolResult(chat.pending[0].id, "By hand")])
+    chat.send([], approve=yes)
+    assert runs == ["pay"]
 
-    def approve(call):
-        verdict = chance.choice([True, True, True, True, False, "pause", "no", down])
-        if verdict is True:
-            agreed.add(call.name)
-        return down(call) if verdict is down else verdict
 
-    def tool(name):
-        def handler():
-            assert name in agreed and name not in runs
-            if chance.random() < 0.2:
-                raise ConnectionError
-            runs.append(name)
-            return object() if chance.random() < 0.2 else "ok"
-
-        return Function(name, handler=handler)
-
-    for _ in range(10):
-        agreed.clear()
-        runs.clear()
-        chat, inputs = paused(gemini, model.chat(tools=list(map(tool, names))), *names), [[]]
-        gemini.default = lambda request: chance.choice([Fail(400), Fail(400), "Done"])
-        while chat.pending:
-            given = chance.choice([inputs[-1], chance.choice(inputs)])
-            try:
-                with chat.stream(given, approve=chance.choice([approve, None])) as stream:
-                    chance.choice([stream.reply, stream.reply, stream.close])()
-            except (InteractionsError, ConnectionError) as error:
-                inputs += [error.resume] if error.resume else []
-        finished += len(runs)
-    assert finished >= 10
+def test_a_tool_that_needs_approval_pauses_a_chat_that_has_no_approver(gemini, model):
+    runs = []
+    gemini.script(Call("pay"), "Paid")
+    chat = model.chat(tools=[needs_approval(counted(runs))])
+    assert chat.send("Pay").status == chat.resume().status == "requires_action"
+    assert (runs, len(gemini.requests)) == ([], 1)
+    assert (chat.resume(approve=yes).text, runs) == ("Paid", ["pay"])

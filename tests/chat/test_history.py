@@ -93,10 +93,10 @@ def holding(model, *turns):
 
 @given(data=st.data())
 def test_any_damage_is_reported_and_can_be_undone(gemini, model, saved, data):
-    first, second = saved
+    first, second, head = saved
     at = data.draw(st.floats(0, 0.999).map(lambda share: int(share * len(second))))
     flipped = second[:at] + bytes([second[at] ^ data.draw(st.integers(1, 255))]) + second[at + 1 :]
-    chat = holding(model, first, data.draw(st.sampled_from([flipped, second[:at], first])))
+    chat = holding(model, first, data.draw(st.sampled_from([flipped, second[:at], first])), head)
     for read in ("messages", "usage", "pending"):
         with pytest.raises(StoreError, match="turn 2"):
             getattr(chat, read)
@@ -107,9 +107,21 @@ def test_any_damage_is_reported_and_can_be_undone(gemini, model, saved, data):
     assert chat.undo() and texts(chat) == ["First", "Answer"]
 
 
-def test_an_unknown_format_is_named(model, saved):
-    with pytest.raises(StoreError, match="turn 1 has format version 2, and this release reads"):
-        holding(model, b"2" + saved[0][1:], saved[1]).send("Third")
+def test_undoing_a_damaged_head_loses_no_turn(model, saved):
+    chat = holding(model, *saved[:2], saved[2][:-9])
+    with pytest.raises(StoreError, match="damaged"):
+        chat.send("Third")
+    assert chat.undo()
+    chat.send("Third")
+    assert texts(chat)[::2] == ["First", "Second", "Third"]
+
+
+def test_an_unknown_format_is_named_and_left_alone(model, saved):
+    chat = holding(model, *(b"3" + entry[1:] for entry in saved))
+    for use in (lambda: chat.send("Third"), chat.undo):
+        with pytest.raises(StoreError, match="has format version 3, and this release reads"):
+            use()
+    assert len(chat.store.load("a").turns) == 3
 
 
 def test_a_file_that_the_model_made_stays_a_file(gemini, client):

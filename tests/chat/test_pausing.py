@@ -74,7 +74,7 @@ def test_a_turn_that_pauses_twice_is_one_turn(gemini, model, window, earlier):
     model.chat(chat.store, chat.id).send("More")
     assert b"Be brief." in gemini.requests[-1].body
     assert texts(chat) == ["Earlier", "Old"] * earlier + ["Start", "Done", "More", "Next"]
-    assert len(chat.store.load(chat.id).turns) == earlier + 2
+    assert len(chat.turns()) == earlier + 2
 
 
 def test_a_pause_survives_wrong_answers_and_failures(gemini, model):
@@ -130,7 +130,7 @@ def test_a_tools_own_exception_can_be_resumed(gemini, model):
     chat = model.chat()
     with pytest.raises(ZeroDivisionError) as caught:
         chat.send("Pay", tools=[broken])
-    assert chat.messages == []
+    assert texts(chat) == ["Pay"]
     chat.send(caught.value.resume, tools=[counted([])])
     assert texts(chat) == ["Pay", "Paid"]
 

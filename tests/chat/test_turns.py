@@ -1,4 +1,4 @@
-"""A turn is saved whole, or not at all."""
+"""What a turn sends, and what it leaves in the store."""
 
 import asyncio
 import json
@@ -39,13 +39,16 @@ def test_a_stored_chat_sends_what_a_continuation_would(gemini, model, storage, s
         ([Fail(500)], {}),
         ([Say("Half an", then=HangUp())], {}),
         ([Say("Half an", then=Fail(500))], {}),
-        ([Call("pay"), Fail(500)], {}),
-        ([Call("pay")] * 2, {"max_rounds": 2}),
+        ([Call("unknown"), Fail(500)], {}),
+        ([Call("pay"), Fail(500)], {"approve": lambda call: False}),
+        ([Call("pay")], {"max_rounds": 1}),
         (["Not JSON"], {"output": {"type": "object"}}),
         ([Say("Late", delay=5)], {"timeout": 0.05}),
     ],
 )
-def test_a_failed_turn_changes_nothing(gemini, model, stream, script, options):
+def test_a_turn_that_fails_before_a_call_starts_changes_nothing(
+    gemini, model, stream, script, options
+):
     gemini.script("One", *script)
     chat = model.chat(tools=[counted([])], stream=stream)
     chat.send("First")
@@ -135,7 +138,7 @@ def test_what_a_transform_returns_is_what_is_saved(gemini, model):
     with Client(plugins=[Redact()]) as redacting:
         chat = redacting.model(model.name, dialect=model.dialect).chat()
         chat.send("My PIN is 1234", system_instruction="Code 1234")
-    (turn,) = chat.store.load(chat.id).turns
+    turn = b"".join(chat.store.load(chat.id).turns)
     assert b"is 1234" not in turn and b"Code 1234" not in turn
     assert texts(chat) == ["My PIN is #", "Noted"]
 
@@ -242,21 +245,42 @@ def test_a_cancelled_turn_is_not_saved(gemini, model):
     assert chat.messages == []
 
 
-def test_a_turn_that_could_not_be_saved_resumes_without_its_tool(gemini, model):
-    class FullOnce(MemoryStore):
-        full = True
+@pytest.mark.parametrize("failing_write", [1, 2, 3])
+@pytest.mark.parametrize("is_written", [False, True])
+def test_a_turn_resumes_after_any_failed_write(gemini, model, failing_write, is_written):
+    class Faulty(MemoryStore):
+        writes = 0
 
         def save(self, *arguments):
-            if self.full:
-                self.full = False
+            self.writes += 1
+            if self.writes != failing_write or is_written:
+                super().save(*arguments)
+            if self.writes == failing_write:
                 raise StoreError("The disk is full")
-            super().save(*arguments)
 
     runs = []
-    gemini.script(Call("pay"), "Paid", "Paid again")
-    chat = model.chat(FullOnce(), "a", tools=[counted(runs)])
+    gemini.script(Call("pay"), "Paid")
+    chat = model.chat(Faulty(), "a", tools=[counted(runs)])
     with pytest.raises(StoreError) as caught:
         chat.send("Pay")
-    chat.send(caught.value.resume)
-    assert (runs, texts(chat)) == (["pay"], ["Pay", "Paid again"])
-    assert history(gemini.requests[2]) == history(gemini.requests[1])
+    assert (runs == [] and chat.turns() == []) is (failing_write == 1)
+    assert chat.send(caught.value.resume).text == "Paid"
+    assert (runs, texts(chat), len(gemini.requests)) == (["pay"], ["Pay", "Paid"], 2)
+
+
+def test_a_turn_without_tools_costs_one_write(gemini, model, stream):
+    gemini.default = "Fine"
+    chat = model.chat(stream=stream)
+    for number in (1, 2):
+        chat.send("Hello")
+        assert chat.store.load(chat.id).revision == number
+
+
+@pytest.mark.parametrize(
+    ("input", "options"),
+    [("", {}), ([Message("assistant", "Hi")], {}), (42, {}), ("Hi", {"tools": ["nothing"]})],
+)
+def test_bad_input_raises_at_the_call_that_makes_a_stream(model, input, options):
+    for make_stream in (model.stream, model.run_stream, model.chat().stream, model.chat().start):
+        with pytest.raises(RequestError):
+            make_stream(input, **options)

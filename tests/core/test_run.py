@@ -95,8 +95,10 @@ def test_a_crash_reaches_the_developer_and_the_run_resumes(gemini, model, double
         model.run(crash.value.resume, tools=[double], tool_choice="required")
     reply = model.run(pickle.loads(pickle.dumps(outage.value)).resume, tools=[double])
 
-    assert sorted(ran, key=str) == [1, 2, 99, "crashed"]
-    assert results(gemini) == [("2", False), ("198", False), ("4", False)]
+    assert sorted(ran, key=str) == [1, 2, "crashed"]
+    first, (unknown, is_error), last = results(gemini)
+    assert (first, last) == (("2", False), ("4", False))
+    assert is_error and "outcome is unknown" in unknown
     assert len(reply.usage.parts) == 2
     assert not any(b"password" in request.body for request in gemini.requests)
 
@@ -154,7 +156,8 @@ def test_a_declined_call_stays_declined_after_a_failure(gemini, model, double, r
         model.run("Hi", tools=[double], approve=decline_2, max_rounds=max_rounds)
     ran.append("crashed")
     model.run(caught.value.resume, tools=[double])
-    assert results(gemini) == [("198", False), ("The user declined this call.", True)]
+    assert results(gemini)[1] == ("The user declined this call.", True)
+    assert 2 not in ran and (99 in ran) is (max_rounds == 1)
 
 
 def test_nothing_is_approved_when_approve_fails(gemini, model, double, ran):
