@@ -30,8 +30,9 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from ._records.reply import Reply, Resume
+    from ._records.reply import Reply
     from ._records.usage import Usage
+    from ._turn.state import Resume
 
 
 class InteractionsError(Exception):

@@ -28,6 +28,7 @@ from .opening import BUSY
 from .owner import is_running, local_owner
 from .packing import Packer
 from .setup import ChatSetup
+from .stored_turn import StoredTurn
 
 R = TypeVar("R")
 
@@ -134,7 +135,8 @@ def extend(setup: ChatSetup, messages: Sequence[Message]) -> None:
     instruction = last.notes["instruction"] if last else None
     if isinstance(instruction, str):
         instruction = count - 1
-    packer, turns = Packer(setup.plugins), []
+    packer = Packer(setup.plugins)
+    turns: list[StoredTurn] = []
     for said in _split_into_turns(messages):
         request = pipeline.transform(template.replace(messages=arrange(said, (), is_history=True)))
         steps = [parse_outline(step) for step in encode_steps(pipeline.dialect, request.messages)]

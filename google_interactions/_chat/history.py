@@ -60,6 +60,8 @@ def select(
     deadline: Deadline,
 ) -> Selection:
     """Return the selection for a turn that follows the first `count`."""
+    if not count:
+        return Selection(0)
     saved = log.head.selection
     pipeline = setup.chain.pipeline
     past = PastTurns(
@@ -74,7 +76,7 @@ def select(
         _log=log,
     )
     with foreign_errors:
-        chosen = count and setup.plugins.first(
+        chosen = setup.plugins.first(
             "select_history", Selection, history=past, client=setup.chain.client, deadline=deadline
         )
     if not chosen:

@@ -43,7 +43,6 @@ class Journal(Recorder):
         self._setup, self._log, self._deadline = setup, log, deadline
         self._position, self._earlier = position, earlier
         self._packer = Packer(setup.plugins)
-        self._stamp_at_start = log.head.stamp
         self._purges_at_start = None if log.length_before_head else purge_count(log.store)
         self._original = log.turn(position) if position < log.head.turn_count else None
         self._was_cut_off = self._original is not None and log.head.status != "paused"
@@ -105,7 +104,7 @@ class Journal(Recorder):
             return None
         if not (turn.calls or turn.has_answer or self.owner.turn):
             return None
-        return replace(turn, origin=(self._log.id, self._stamp_at_start, self._log.token))
+        return replace(turn, origin=(self._log.id, self._log.head.stamp, self._log.token))
 
     def lighten(self, turn: TurnState) -> TurnState | None:
         if turn.rounds or self._earlier.stop != self._position:

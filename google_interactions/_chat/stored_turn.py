@@ -102,7 +102,7 @@ class StoredTurn:
             first_step=len(earlier),
             input=self._messages_in("input"),
             last_input=self._messages_in("last_input"),
-            stopped_text=self._stopped_text,
+            stopped_text=self.stopped_text,
             rounds=tuple(self.rounds()),
             calls=calls,
             charges=tuple(self.charges()),
@@ -123,7 +123,7 @@ class StoredTurn:
         for message in self._messages_in("input"):
             if shown := [part for part in message.parts if isinstance(part, Text | Media)]:
                 said.append(self._message(message, shown))
-        return said + ([Message("assistant", self._stopped_text)] if self._stopped_text else [])
+        return said + ([Message("assistant", self.stopped_text)] if self.stopped_text else [])
 
     def transcript(self, start: int, stop: int) -> list[Message]:
         steps = parse_outline(b"[%b]" % b",".join(self.replay[start:stop]))
@@ -161,7 +161,7 @@ class StoredTurn:
         return int(rounds[-1]["end"]) if rounds else 0
 
     @property
-    def _stopped_text(self) -> str:
+    def stopped_text(self) -> str:
         return str(restore_text(self._details["stopped_text"], self.attachments))
 
     def _messages_in(self, name: str) -> tuple[Message, ...]:

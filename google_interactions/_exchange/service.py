@@ -89,7 +89,9 @@ class Service:
             if type(error).__module__ != "google.auth.exceptions":
                 raise
             message = f"google-auth could not refresh the session's credentials: {error}"
-            transient = type(error).__name__ == "TransportError" or getattr(error, "retryable", 0)
+            transient = type(error).__name__ == "TransportError" or getattr(
+                error, "retryable", False
+            )
         if not transient:
             refusal = AuthenticationError(message, status_code=401)
             refusal.affects_all_requests = True

@@ -23,7 +23,12 @@ def _without_each_option(request: Request) -> Iterator[tuple[str, Request]]:
     for name in request.settings:
         rest = {key: value for key, value in request.settings.items() if key != name}
         yield name, request.replace(settings=rest)
-    unset = {"system_instruction": None, "tools": (), "output": None, "extra": {}}
+    unset: dict[str, object] = {
+        "system_instruction": None,
+        "tools": (),
+        "output": None,
+        "extra": {},
+    }
     if request.tool_choice != "auto":  # Leaving the default out drops nothing.
         unset["tool_choice"] = None
     for name, value in unset.items():

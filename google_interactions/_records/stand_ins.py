@@ -39,7 +39,7 @@ class StoredMedia(Media):
     __hash__ = Media.__hash__
 
     @cached_property
-    def data(self) -> bytes:  # type: ignore[override]
+    def data(self) -> bytes:
         text = self.attachment.read()[1:-1]
         return base64.b64decode(text + b"=" * (-len(text) % 4), b"-_")
 

@@ -24,11 +24,14 @@ from google_interactions_testing import Call, Fail, Say
 PDF = Media.from_bytes(b"%PDF-1.7 " + bytes(range(256)) * 400, "application/pdf")
 
 
-@pytest.fixture(params=["memory", "stored"])
-def any_store(request, client, storage):
-    if request.param == "memory" and not storage.startswith("sqlite"):
-        pytest.skip("Once is enough")
-    return MemoryStore() if request.param == "memory" else client.store(storage)
+@pytest.fixture(params=["memory", "sqlite", "postgres", "redis"])
+def any_store(request, client, tmp_path):
+    if request.param == "memory":
+        return MemoryStore()
+    if request.param == "sqlite":
+        return client.store(f"sqlite:///{tmp_path}/chats.db")
+    url = request.getfixturevalue(f"empty_{request.param}")
+    return client.store(url if request.param == "redis" else f"sqlalchemy+{url}")
 
 
 def test_conversations_are_paged_by_recency_and_filtered(gemini, client, any_store):
