@@ -18,9 +18,10 @@ from google_interactions import (
 )
 from google_interactions.dialect_kit import Assembler, Content, Dialect, Outcome
 
+from .counting import count_tokens
 from .models import ModelInfo, list_models
 
-__all__ = ["ModelInfo", "list_models"]
+__all__ = ["ModelInfo", "count_tokens", "list_models"]
 
 
 class GenerateContent(Dialect):

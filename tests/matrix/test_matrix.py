@@ -150,6 +150,11 @@ SCRIPTS = {
         ("generated_speech", "streamed_speech", "spoken_dialogue"),
         ([speech(1)], [speech(0.1)], ["Good morning."]),
     ),
+    "token_count": (
+        [BOX, Raw(b'{"totalTokens": 1150}'), took(1200)],
+        [BOX, Raw(b'{"totalTokens": 50}'), took(1200)],
+        [BOX, Fail(400)],
+    ),
     # The emulator lists and embeds by itself, unless a fault is next in the script.
     "model_list": ([], [Raw(b"{}")], [Raw(b'{"models": [{"name": "gemini-3.6-flash"}]}')]),
     "embeddings": ([], [Fail(400)], [same_vectors(100), same_vectors(1), same_vectors(1)]),

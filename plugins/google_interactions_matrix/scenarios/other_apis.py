@@ -1,12 +1,32 @@
 """Counting, the list of models and embeddings."""
 
 import math
+from typing import Any
 
-from google_interactions import APIError
+from google_interactions import APIError, Function, Input, Options, ToolResult
 from google_interactions_embeddings import embed
-from google_interactions_genai import list_models
+from google_interactions_genai import count_tokens, list_models
 
-from ..trial import Inconclusive, Trial, expect, once, variants
+from ..trial import Inconclusive, Trial, expect, expect_usage, once, variants
+from .media import RED_SQUARE
+
+
+def token_count(trial: Trial) -> str:
+    """The count is of a translation, so this shows how near it comes to the real request."""
+    options: Options[Any] = {
+        "system_instruction": "Use the tool, then answer in one word.",
+        "tools": [Function("open_box", "Opens the box and says what it holds.")],
+    }
+    first = trial.model.generate([RED_SQUARE, "What is in the box?"], **options)
+    if not first.tool_calls:
+        raise Inconclusive("The model did not call the function")
+    results: Input = [ToolResult(call.id, "A key") for call in first.tool_calls]
+    options["continuation"] = first.continuation
+    counted = count_tokens(trial.model, results, **options)
+    billed = expect_usage(trial.model.generate(results, **options)).input_tokens
+    remark = f"{counted} tokens were counted, and {billed} billed"
+    expect(abs(counted - billed) <= billed / 10, remark)
+    return remark
 
 
 def model_list(trial: Trial) -> None:
@@ -35,6 +55,6 @@ def embeddings(trial: Trial, model: str) -> None:
 
 
 SCENARIOS = {
-    **once(model_list),
+    **once(token_count, model_list),
     **variants(embeddings, prefix="gemini-embedding-2", task_type="gemini-embedding-001"),
 }
