@@ -6,7 +6,7 @@ from ._dialects.shapes import expect, expect_base64, expect_count, holds_referen
 from ._dialects.surrogates import SurrogateJoiner
 from ._json import Encoded, decode_json, encode_json, merge_json, skim_json
 from ._records.citations import locate_citations
-from ._records.media_settings import duration, output_modalities
+from ._records.media_settings import duration, output_modalities, with_wire_options
 from ._records.vertex import is_vertex, model_path, vertex_tier_headers
 
 __all__ = [
@@ -32,4 +32,5 @@ __all__ = [
     "service_error",
     "skim_json",
     "vertex_tier_headers",
+    "with_wire_options",
 ]

@@ -1,7 +1,10 @@
 """What the dialects and the gate share about the settings for media."""
 
+import dataclasses
 from collections.abc import Mapping
 from typing import Any
+
+from .media import Media
 
 MEDIA_OUTPUT_SETTINGS = ("modalities", "aspect_ratio", "image_size", "voice", "speakers")
 
@@ -24,3 +27,20 @@ def output_modalities(settings: Mapping[str, Any]) -> list[str]:
 def duration(seconds: float) -> str:
     """Return seconds as the service writes a duration, such as `10.5s`."""
     return f"{seconds:.9f}".rstrip("0").rstrip(".") + "s"
+
+
+def with_wire_options(
+    media: Media, *, resolution: object, start_offset: object, end_offset: object, fps: object
+) -> Media:
+    """Return media from a history with the options that its native step names.
+
+    The offsets are durations, such as `10.5s`. If `Media` does not know a value, no option is set.
+    """
+    options: dict[str, Any] = {"resolution": resolution, "fps": fps}
+    try:
+        for name, value in (("start_offset", start_offset), ("end_offset", end_offset)):
+            options[name] = None if value is None else float(str(value).removesuffix("s"))
+        is_plain = all(value is None for value in options.values())
+        return media if is_plain else dataclasses.replace(media, **options)
+    except ValueError:
+        return media

@@ -4,7 +4,7 @@ from copy import deepcopy
 from typing import Any
 
 from google_interactions import Media, ProtocolError, ToolCall
-from google_interactions.dialect_kit import expect, expect_base64, optional
+from google_interactions.dialect_kit import expect, expect_base64, optional, with_wire_options
 
 from .call_ids import new_local_id
 
@@ -29,8 +29,20 @@ def answer_media(part: dict[str, Any]) -> Media | None:
     major = (mime_type or ("video" if inline is None else "")).partition("/")[0].lower()
     kind: Any = major if major in ("image", "audio", "video") else "document"
     if inline is None:
-        return Media(kind, mime_type, uri=expect(part["fileData"].get("fileUri"), str, "A fileUri"))
-    return Media(kind, mime_type, expect_base64(inline.get("data"), "Media data"))
+        media = Media(
+            kind, mime_type, uri=expect(part["fileData"].get("fileUri"), str, "A fileUri")
+        )
+    else:
+        media = Media(kind, mime_type, expect_base64(inline.get("data"), "Media data"))
+    clip = optional(part, f"{kind}Metadata", dict) or {}
+    level = (optional(part, "mediaResolution", dict) or {}).get("level")
+    return with_wire_options(
+        media,
+        resolution=level and str(level).lower().removeprefix("media_resolution_"),
+        start_offset=clip.get("startOffset"),
+        end_offset=clip.get("endOffset"),
+        fps=clip.get("fps"),
+    )
 
 
 def read_call(call: dict[str, Any]) -> ToolCall:

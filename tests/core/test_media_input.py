@@ -195,6 +195,16 @@ def test_video_and_resolution_options(client):
     }
 
 
+@pytest.mark.parametrize("dialect", ["google_interactions", "google_genai"])
+@pytest.mark.parametrize("size", [3, 30_000])
+def test_a_chats_messages_keep_the_options(gemini, client, dialect, size):
+    options = {"start_offset": 1, "end_offset": 2.5, "fps": 2, "resolution": "ultra_high"}
+    gemini.script("A wave.")
+    chat = client.model("m", dialect=dialect).chat()
+    chat.send(Media.from_bytes(bytes(size), "video/mp4", **options))
+    assert chat.messages[0].parts[0].options == options
+
+
 def test_raw_audio_names_its_format_in_each_dialects_way(client):
     sound = Media.from_bytes(b"\0\1", "audio/L16;codec=pcm;rate=16000", channels=2)
     sent = block(client.model("m"), sound)

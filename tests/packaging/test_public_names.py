@@ -37,7 +37,7 @@ CORE = """
     __version__ dumps hookimpl import_extra loads
 """
 DIALECT_KIT = """
-    duration is_vertex model_path output_modalities vertex_tier_headers
+    duration is_vertex model_path output_modalities vertex_tier_headers with_wire_options
     Assembler Content Dialect Encoded Outcome decode_json encode_json expect expect_base64
     expect_count locate_citations merge_json optional service_error skim_json
     SurrogateJoiner holds_reference

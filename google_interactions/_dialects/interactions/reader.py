@@ -8,6 +8,7 @@ from ..._errors import ProtocolError
 from ..._json import decode_json
 from ..._records.calls import ToolCall
 from ..._records.media import MEDIA_KINDS, Media
+from ..._records.media_settings import with_wire_options
 from ..._records.tools import HostedUse
 from ..base import Content
 from ..shapes import expect_base64, optional
@@ -128,13 +129,21 @@ def _mcp_failed(answer: dict[str, Any]) -> bool:
 
 def read_media(block: dict[str, Any]) -> Media:
     inline, is_audio = block.get("data") is not None, block["type"] == "audio"
-    return Media(
+    media = Media(
         kind=block["type"],
         mime_type=block.get("mime_type"),
         data=expect_base64(block["data"], "Media data") if inline else None,
         uri=None if inline else block["uri"],
         sample_rate=_positive(block, "sample_rate") if is_audio else None,
         channels=_positive(block, "channels") if is_audio else None,
+    )
+    clip = block["processing"] if isinstance(block.get("processing"), dict) else {}
+    return with_wire_options(
+        media,
+        resolution=block.get("resolution"),
+        start_offset=clip.get("start_offset"),
+        end_offset=clip.get("end_offset"),
+        fps=clip.get("fps"),
     )
 
 
