@@ -1,10 +1,11 @@
 """The `google_genai` dialect: Gemini's generateContent API. Builds on the `audit` plugin.
 
-Every client loads this file, so the dialect's own modules are imported on first use.
+Every client loads this file, so the modules that do the work are imported on first use.
 """
 
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
 
 from google_interactions import (
     Media,
@@ -18,10 +19,18 @@ from google_interactions import (
 )
 from google_interactions.dialect_kit import Assembler, Content, Dialect, Outcome
 
-from .counting import count_tokens
-from .models import ModelInfo, list_models
+if TYPE_CHECKING:
+    from .counting import count_tokens
+    from .models import ModelInfo, list_models
 
 __all__ = ["ModelInfo", "count_tokens", "list_models"]
+
+
+def __getattr__(name: str) -> object:
+    if name not in __all__:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    module = ".counting" if name == "count_tokens" else ".models"
+    return getattr(import_module(module, __name__), name)
 
 
 class GenerateContent(Dialect):
