@@ -29,6 +29,7 @@ benchmark: $(VENV)/has-benchmark
 	$(BIN)/python benchmarks/stores.py
 	$(BIN)/python benchmarks/pages.py
 	$(BIN)/python benchmarks/batch.py
+	$(BIN)/python benchmarks/batch_workbook.py
 	$(BIN)/python benchmarks/files.py
 
 fuzz: $(VENV)/has-fuzz

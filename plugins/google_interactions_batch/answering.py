@@ -8,8 +8,12 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 from google_interactions import (
+    APIError,
     BudgetError,
+    DeadlineError,
     InteractionsError,
+    Media,
+    MissingFileError,
     Model,
     OutputError,
     PluginError,
@@ -17,6 +21,7 @@ from google_interactions import (
     Reply,
     StoreError,
     ToolLoopError,
+    TransportError,
 )
 
 from .media_json import dump_media
@@ -38,11 +43,19 @@ class RowResult:
     """Why the run must stop, if every other row would fail in the same way."""
     retry_after: float | None = None
     """For a quota that will return: the seconds until it is worth trying again."""
+    may_concern_all_rows: bool = False
+    """Whether the failure should stop the run if it repeats, as a refused connection should."""
 
     @classmethod
     def failed(cls, error: Exception) -> Self:
-        """Return the result of an error that concerns this row alone."""
-        return cls(record=_failure("failed", error))
+        """Return the result of an error that fails this row, and lets the run go on."""
+        is_unsent = isinstance(error, TransportError) and error.unsent
+        # A row may also time out unsent behind a rate limit, which later rows can still pass.
+        is_unreachable = is_unsent and not isinstance(error, DeadlineError)
+        return cls(
+            record=_failure("failed", error),
+            may_concern_all_rows=is_unreachable or _is_denied(error),
+        )
 
     @classmethod
     def stopping(cls, error: Exception) -> Self:
@@ -60,7 +73,8 @@ def answer(model: Model, options: Mapping[str, Any], prompt: Prompt) -> RowResul
     except InteractionsError as error:
         if isinstance(error, OutputError) and error.reply and error.reply.status == "incomplete":
             return _result(error.reply)
-        return RowResult.stopping(error) if _concerns_all_rows(error) else RowResult.failed(error)
+        stops = _concerns_all_rows(error, prompt)
+        return RowResult.stopping(error) if stops else RowResult.failed(error)
     except Exception as error:
         logger.exception("A tool or a plugin failed on row %r", prompt.id)
         return RowResult.stopping(error)
@@ -73,9 +87,18 @@ def answer(model: Model, options: Mapping[str, Any], prompt: Prompt) -> RowResul
     return _result(reply)
 
 
-def _concerns_all_rows(error: InteractionsError) -> bool:
-    is_set_up = isinstance(error, BudgetError | PluginError | StoreError)
-    return is_set_up or error.affects_all_requests or error.affects_model
+def _concerns_all_rows(error: InteractionsError, prompt: Prompt) -> bool:
+    if error.affects_all_requests or error.affects_model:
+        return True
+    if _is_denied(error):  # Without an address or an upload, the row names nothing of its own.
+        parts = (part for message in prompt.messages for part in message.parts)
+        has_link = any(isinstance(part, Media) and part.uri for part in parts)
+        return not (has_link or isinstance(error, MissingFileError))
+    return isinstance(error, BudgetError | PluginError | StoreError)
+
+
+def _is_denied(error: Exception) -> bool:
+    return isinstance(error, APIError) and error.status_code in (403, 404)
 
 
 def _quota_wait(error: Exception) -> float | None:

@@ -10,9 +10,10 @@ _LONGEST_MESSAGE = 300  # jsonschema quotes the whole value that it refuses.
 
 
 def json_schema_output(schema: Mapping[str, Any]) -> TypeSchema:
-    """Return an `output=` that validates each answer. A bad schema raises `RequestError` now.
+    """Return an `output=` that validates each answer against a JSON Schema.
 
-    Every `$ref` must point inside the schema: nothing is ever fetched.
+    :param schema: The schema. Every `$ref` must point inside it, since nothing is fetched.
+    :raises RequestError: If the schema is invalid.
     """
     jsonschema = import_extra("jsonschema", "batch")
     import referencing.exceptions

@@ -1,4 +1,4 @@
-"""One run at a time in a directory."""
+"""Lets only one run at a time use a result directory."""
 
 import sqlite3
 from collections.abc import Iterator
@@ -10,7 +10,7 @@ from google_interactions import ConflictError, StoreError
 
 @contextmanager
 def exclusive(directory: Path) -> Iterator[None]:
-    """SQLite's lock works on every system, between threads too, and ends with the process."""
+    """Hold a SQLite lock, which works on every system and is released if the process dies."""
     try:
         directory.mkdir(parents=True, exist_ok=True)
         holder = sqlite3.connect(directory / ".lock", timeout=0, isolation_level=None)

@@ -1,4 +1,4 @@
-"""Files as JSON."""
+"""Converts `Media` to and from plain JSON data."""
 
 import base64
 from collections.abc import Mapping

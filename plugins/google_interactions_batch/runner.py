@@ -23,7 +23,7 @@ from .summary import Summary
 logger = logging.getLogger("google_interactions.batch")
 
 _REPORT_SECONDS = 0.1
-_MAX_CONSECUTIVE_LOST = 10
+_MAX_REPEATS = 10
 
 
 @dataclass(kw_only=True)
@@ -41,7 +41,8 @@ class Runner:
     def __post_init__(self) -> None:
         self._rows, self._planned = iter(self.input.to_send), len(self.input.to_send)
         self._changed = threading.Condition()  # Guards all that follows, and the directory.
-        self._taken = self._in_flight = self._sent = self._consecutive_lost = 0
+        self._taken = self._in_flight = self._sent = self._consecutive_lost = self._repeats = 0
+        self._last_reason: str | None = None
         self._stopped: str | None = None
         self._quota_returns = 0.0
         self._crash: BaseException | None = None
@@ -139,8 +140,9 @@ class Runner:
         with self._changed:
             if self._abandoned:
                 return False
-            if self.max_cost is not None and unloaded.id not in self.directory.failed:
-                self._stop_on_outage(record)
+            # Rows that failed in an earlier run do not count, or they would stop every later run.
+            if unloaded.id not in self.directory.failed:
+                self._stop_on_repeated_failure(result, account.spending)
             self.directory.add(record)
             if self.wait_for_quota and result.retry_after is not None:
                 self._quota_returns = time.monotonic() + result.retry_after
@@ -151,17 +153,19 @@ class Runner:
                 self._sent += 1
             return False
 
-    def _stop_on_outage(self, record: Record) -> None:
-        """Stop before lost requests use up the cap, or run up a bill that nobody can see.
-
-        Rows that failed in an earlier run are left out, or they would stop every later run too.
-        """
-        lost = record["status"] == "failed" and record["lost_requests"]
-        self._consecutive_lost = self._consecutive_lost + 1 if lost else 0
-        if self._consecutive_lost >= _MAX_CONSECUTIVE_LOST:
+    def _stop_on_repeated_failure(self, result: RowResult, spending: Spending) -> None:
+        reason = result.record.get("reason")
+        self._repeats = self._repeats + 1 if reason == self._last_reason else 1
+        self._last_reason = reason
+        if result.may_concern_all_rows and self._repeats >= _MAX_REPEATS:
+            self._stop(f"{_MAX_REPEATS} consecutive rows failed with the same error: {reason}")
+        # Lost requests would use up the cap, or run up a bill that nobody can see.
+        is_lost = result.record["status"] == "failed" and spending.lost_requests
+        self._consecutive_lost = self._consecutive_lost + 1 if is_lost else 0
+        if self.max_cost is not None and self._consecutive_lost >= _MAX_REPEATS:
             self._stop(
-                f"{_MAX_CONSECUTIVE_LOST} consecutive rows had no reply to price, so the spending "
-                f"cap cannot be kept. The last error: {record['reason']}"
+                f"{_MAX_REPEATS} consecutive rows had no reply to price, so the spending cap "
+                f"cannot be kept. The last error: {reason}"
             )
 
     def _wait_out_quota(self) -> bool:

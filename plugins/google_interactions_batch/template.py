@@ -1,4 +1,4 @@
-"""Prompts from columns."""
+"""Fills a row's values into a prompt."""
 
 import re
 
@@ -10,7 +10,7 @@ _FIELD = re.compile(r"(\{\{|\}\})|\{([^{}]+)\}|[{}]")
 
 
 class Template:
-    """Text with `{column}` in it. Unlike in `str.format`, all between the braces is the name."""
+    """Text with `{column}` in it. Unlike `str.format`, it has no indexes or formats."""
 
     def __init__(self, text: str) -> None:
         self._text = text

@@ -53,7 +53,7 @@ def show_answer(
         if not live:
             output.write((reply.output_json or "") if structured else reply.footnoted())
     except InteractionsError as error:
-        if not live and error.partial_text:  # It was paid for, but must not pass for the answer.
+        if not live and error.partial_text:  # Show the text, but not as if it were the answer.
             note(error.partial_text)
         raise
     finally:
@@ -99,7 +99,7 @@ def describe_tokens(usage: Usage | None) -> str:
 
 
 def _note_sources(reply: Reply[Any]) -> None:
-    """Citations come after the text has gone by, so each source quotes what it supports."""
+    """List the sources. They arrive after the text is written, so each quotes its passage."""
     passages: dict[str, list[str]] = {}
     for cited in reply.citations:
         if source := one_line(f"{cited.title or ''} {cited.url or ''}"):

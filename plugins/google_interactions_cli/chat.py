@@ -31,6 +31,7 @@ _HELP = f"""\
 /undo                remove the last turn
 /history             show the conversation
 /usage               count its tokens
+/repair              mend a history that the service refuses
 /exit                leave, as Ctrl-D does
 {_FENCE}                  on a line of its own, start or end a message of several lines"""
 
@@ -45,6 +46,8 @@ _HELP = f"""\
     help="Such as sqlite:///chats.db. The default is a file in your configuration directory.",
 )
 @click.option("--window", type=int, help="How many earlier turns to send. The default is all.")
+@click.option("--max-history-tokens", type=int, help="Leave out the oldest turns beyond this.")
+@click.option("--summarize", is_flag=True, help="Send a summary of the turns that are left out.")
 @click.option("--list", "list_ids", is_flag=True, help="List the stored conversations, and exit.")
 @raw_option
 @model_options
@@ -55,6 +58,8 @@ def chat(
     id: str | None,
     storage: str | None,
     window: int | None,
+    max_history_tokens: int | None,
+    summarize: bool,
     list_ids: bool,
     raw: bool,
 ) -> None:
@@ -66,7 +71,9 @@ def chat(
         return
     if id is None:
         id = f"{time.strftime('%Y%m%d-%H%M')}-{os.urandom(3).hex()}"
-    conversation = choice.model([approver] if approver else []).chat(store, id, window=window)
+    conversation = choice.model([approver] if approver else []).chat(
+        store, id, window=window, max_history_tokens=max_history_tokens, summarize=summarize
+    )
     is_new = not conversation.turns(last=1)  # A bad store fails before anything is typed.
     note(f"{'New' if is_new else 'Continuing'} chat --id {one_line(id)}. /help lists the commands.")
     session = _Session(conversation, approver, structured=choice.schema is not None, raw=raw)
@@ -114,6 +121,8 @@ class _Session:
                 note("It will go with your next message.")
             case ["/undo"]:
                 note("Removed the last turn." if self._chat.undo() else "There is no turn to undo.")
+            case ["/repair"]:
+                note("Mended the history." if self._chat.repair() else "There is nothing to mend.")
             case ["/history"]:
                 write("".join(f"{said.role}: {said.text}\n" for said in self._chat.messages))
             case ["/usage"]:

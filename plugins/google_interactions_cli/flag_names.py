@@ -5,7 +5,7 @@ import re
 from google_interactions import APIError
 
 _SAME_NAME = (
-    "aspect_ratio image_size voice "
+    "aspect_ratio image_size max_history_tokens summarize voice "
     "attach_from concurrency encoding extra id_column limit max_cost max_output_tokens max_retries "
     "quotes reasks seed service_tier sheet skip_bad_rows temperature template thinking_level "
     "thinking_summaries timeout tool_choice top_p window"
@@ -32,8 +32,18 @@ _PHRASES = {
     r"\. For a file, use Media\.from_path": "",
     r": pass mime_type=$": ". Give the file its usual ending",
     r", or name its encoding, as in mime_type=.*": "",
+    r"\bsummarize needs\b": "--summarize needs",
+    r"\bmax_rounds=(\d+)": r"\1 requests",
+    r"\. To go on with a conversation, pass continuation=.*": "",
+    r", or give the dollars for a million tokens: Budget.*": "",
     r"\bextra collides\b": "--extra collides",
     r"\bits (model|dialect) setting\b": r"its --\1 setting",
+}
+# The advice that the library adds to the service's own messages.
+_ADVICE = {
+    "give model.chat() max_history_tokens=, with summarize=True": "give --max-history-tokens, "
+    "with --summarize",
+    "chat.repair()": "/repair",
 }
 # Quoted text is matched first and left alone, because it is the user's own.
 _OPTION = re.compile(
@@ -44,7 +54,12 @@ _OPTION = re.compile(
 
 def describe_error(error: BaseException) -> str:
     """Return an error's message. The service's own words are left as they are."""
-    return str(error) if isinstance(error, APIError) else with_flags(str(error))
+    message = str(error)
+    if not isinstance(error, APIError):
+        return with_flags(message)
+    for advice, reworded in _ADVICE.items():
+        message = message.replace(advice, reworded)
+    return message
 
 
 def with_flags(message: str) -> str:

@@ -11,10 +11,10 @@ import click
 from .plugin_commands import plugin_commands
 from .terminal import INTERRUPTED, PIPE_CLOSED, note, safe
 
-# Each is the function of that name in the module of that name. `--help` loads none of them.
+# A command is the function of its name, in the module of its name. `--help` imports none.
 _COMMANDS = {
     "ask": "Stream the answer to one prompt.",
-    "batch": "Run a file of prompts, resumably.",
+    "batch": "Answer each row of a table, and export the answers.",
     "chat": "Hold a conversation that is kept in a store.",
     "emulate": "Serve the emulator, to try things without a key.",
     "models": "List the known models.",

@@ -6,9 +6,10 @@ Finished blocks are printed once. Only the last block, which may still change, i
 from markdown_it import MarkdownIt
 from rich.console import Console, ConsoleOptions, RenderableType, RenderResult
 from rich.live import Live
-from rich.markdown import CodeBlock, Markdown
+from rich.markdown import CodeBlock, Markdown, TableElement
 from rich.segment import Segment, SegmentLines
 from rich.syntax import Syntax
+from rich.table import Table
 
 from .terminal import safe
 
@@ -26,8 +27,18 @@ class _Code(CodeBlock):
         yield Syntax(str(self.text).rstrip(), self.lexer_name, theme="ansi_dark", word_wrap=True)
 
 
+class _Table(TableElement):
+    """A table that wraps a word which is wider than its column. Rich would cut it."""
+
+    def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
+        for part in super().__rich_console__(console, options):
+            for column in part.columns if isinstance(part, Table) else ():
+                column.overflow = "fold"
+            yield part
+
+
 class _Markdown(Markdown):
-    elements = {**Markdown.elements, "fence": _Code, "code_block": _Code}
+    elements = {**Markdown.elements, "fence": _Code, "code_block": _Code, "table_open": _Table}
 
     def __init__(self, text: str) -> None:
         # A link's address is shown beside its text, so that the text cannot disguise it.

@@ -1,4 +1,4 @@
-"""Output that is safe for a terminal. A pipe gets the same, since it often ends in one."""
+"""Writes text so that it cannot control a terminal, even at the far end of a pipe."""
 
 import os
 import re
@@ -12,7 +12,7 @@ TRUNCATED = 3
 INTERRUPTED = 130
 PIPE_CLOSED = 141
 
-# The controls but tab and line feed, the overrides of writing direction, and lone surrogates.
+# Control characters except tab and line feed, direction overrides, and lone surrogates.
 _UNSAFE = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202d\u202e\ud800-\udfff]")
 
 
@@ -32,7 +32,7 @@ def write(text: str) -> None:
 
 
 def note(text: str, end: str = "\n") -> None:
-    """Put what is not the answer on standard error."""
+    """Write a remark, which is not part of the answer, to standard error."""
     text = safe(text) if os.environ.get("NO_COLOR") else click.style(safe(text), dim=True)
     click.echo(text + end, nl=False, err=True)
 

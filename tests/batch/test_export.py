@@ -10,6 +10,7 @@ import pytest
 from batches import asked, echo, lines, numbered, prompt_of
 from google_interactions import RequestError, StoreError
 from google_interactions_batch import Batch
+from google_interactions_fallback import Fallback
 from google_interactions_testing import Cite, Fail, Say
 
 TEXTS = [
@@ -92,6 +93,13 @@ def test_typed_fields_are_columns_and_no_input_column_is_overwritten(model, gemi
     assert (first["Mood"], first["output_mood"], first["answer"]) == ("old", "glad", "mine")
     assert first["tags"] == (["é"] if target.suffix == ".jsonl" else '["é"]')
     assert (first["why"], second["why"], first["error"]) == (None, "rain", None)
+
+
+def test_the_model_is_a_column_if_a_fallback_answered_some_rows(model, gemini, out, target):
+    gemini.script("One.", Fail(503), "Two.")
+    batch = Batch(model.with_plugins([Fallback("gemini-3.5-flash-lite")]))
+    batch.run(numbered(2), out, concurrency=1, max_cost=1, export=target)
+    assert [row["model"] for row in table(target)] == ["gemini-3.6-flash", "gemini-3.5-flash-lite"]
 
 
 def test_text_stays_text_in_a_workbook(batch, gemini, out, tmp_path):

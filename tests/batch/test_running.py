@@ -94,6 +94,7 @@ def test_a_fault_in_a_tool_stops_the_run(model, gemini, out, row_price):
         (Fail(429, "Quota exceeded, limit: 0, model: x"), True),
         (Fail(401, "Bad key."), True),
         (Fail(403, "Key revoked."), False),
+        (Fail(404, "Not found."), False),
         (Fail(400, "API key not valid."), False),
     ],
 )
@@ -128,6 +129,22 @@ def test_an_empty_answer_is_a_failure_and_is_sent_again(batch, gemini, out, text
     summary = batch.run(numbered(1), out)
     assert (summary.failed, summary.completed, summary.cost) == (1, 0, row_price)
     assert batch.run(numbered(1), out).ok and answers(out) == echoes(1)
+
+
+def test_the_same_denial_ten_times_stops_the_run_but_not_the_next(model, gemini, out):
+    gemini.script(*[Fail(404, "Not found.")] * 20).default = echo
+    rows = [{"prompt": "q", "file": f"https://example.com/{n}.pdf"} for n in range(30)]
+    batch = Batch(model, attach=["file"])
+    assert "the same error" in batch.run(rows, out, concurrency=1).stopped
+    assert len(gemini.requests) == 10
+    summary = batch.run(rows, out, concurrency=1)
+    assert (summary.stopped, summary.completed, summary.failed) == (None, 20, 10)
+
+
+def test_a_service_that_cannot_be_reached_stops_the_run(out):
+    client = Client("a-key", base_url=f"http://127.0.0.1:{free_port()}", max_retries=0)
+    summary = Batch(client.model("gemini-3.6-flash")).run(numbered(60), out, concurrency=1)
+    assert (summary.failed, summary.remaining, summary.lost_requests) == (10, 50, 0)
 
 
 def test_a_file_that_is_denied_fails_only_its_row(batch, model, gemini, out):

@@ -56,6 +56,23 @@ def test_commands_are_not_sent_but_other_lines_are(gemini):
     assert " tokens in" in result.stderr
 
 
+def test_advice_names_this_commands_flags_and_they_work(gemini):
+    gemini.script(Fail(400, "The input exceeds the maximum number of tokens allowed"))
+    assert "give --max-history-tokens, with --summarize" in run("chat", input="Hi").stderr
+    assert "--summarize needs --max-history-tokens" in run("chat", "--summarize").stderr
+    gemini.default = "Yes."
+    run(
+        "chat",
+        "--max-history-tokens",
+        300,
+        input="".join(f"{n} {'word ' * 100}\n" for n in range(8)),
+    )
+    assert len(gemini.requests) == 9 and not said(gemini.requests[-1])[0].startswith("0 ")
+    gemini.script(Fail(400, "Corrupted thought signature"))
+    assert "/repair replaces" in run("chat", input="Hi").stderr
+    assert "nothing to mend" in run("chat", input="/repair").stderr
+
+
 def test_in_a_pipe_a_failure_ends_the_run(gemini):
     gemini.script(Fail(400, "Refused"))
     result = run("chat", input="One\nTwo\n")
@@ -65,7 +82,7 @@ def test_in_a_pipe_a_failure_ends_the_run(gemini):
 def test_a_bad_store_is_named_at_once():
     result = run("chat", "--storage", "chats.db")
     assert result.exit_code == 1
-    assert "sqlite:" in result.stderr
+    assert "sqlite" in result.stderr
 
 
 def test_on_a_terminal_an_error_or_ctrl_c_ends_only_the_turn(gemini):

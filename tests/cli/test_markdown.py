@@ -65,3 +65,9 @@ def test_markdown_cannot_smuggle_a_control_character_or_hide_an_address(gemini):
     output = shown()
     assert not re.search("\x1b]|\x07|\u202e", output)
     assert "bank (http://b.example)" in " ".join(screen(output))
+
+
+@pytest.mark.parametrize("form", ["{}", "# {}", "| a | b |\n|---|---|\n| {} | c |", "```\n{}\n```"])
+def test_a_word_wider_than_the_terminal_is_not_cut(gemini, form):
+    gemini.script(form.format("z" * 200))
+    assert "".join(screen(shown())).count("z") == 200

@@ -75,15 +75,18 @@ class Export:
         self._rows.close()
 
     def _survey(self, records: RecordIndex) -> tuple[list[str], list[str]]:
-        """Return the fields of the typed output, and which of `sources` and `files` are needed."""
+        """Return the fields of the typed output, and which optional columns are needed."""
         fields: dict[str, None] = {}
         has_sources = has_files = False
+        models = set()
         for id, _, _ in self._rows:
             record = records.get(id) or {}
             fields.update(dict.fromkeys(_fields(record)))
             has_sources = has_sources or bool(record.get("citations"))
             has_files = has_files or bool(record.get("media"))
-        return list(fields), ["sources"] * has_sources + ["files"] * has_files
+            models.add(record.get("model"))
+        needed = {"sources": has_sources, "files": has_files, "model": len(models - {None}) > 1}
+        return list(fields), [name for name, is_needed in needed.items() if is_needed]
 
     def _free_names(self, names: list[str], field_count: int) -> list[str]:
         """Put `output_` before each name that is taken. The fields choose after the others."""
@@ -103,6 +106,7 @@ class Export:
             status = "failed" if bad else record.get("status", "pending")
             output = _fields(record)
             extra = {
+                "model": record.get("model"),
                 "sources": _lines(x["url"] or x["title"] for x in record.get("citations", ())),
                 "files": _lines(
                     save_media(self._path, f"{position}-{id[:60]}-{number}", load_media(media))
