@@ -124,6 +124,7 @@ class Chat(Generic[T]):
             raise RequestError("start needs an input, or replace= with the turn to regenerate")
         kind: Any = "send" if replace is None else "regenerate" if input is None else "edit"
         task = self._task(kind, streaming(options), input, replace)
+        self._setup.chain.pipeline.check_early(task.messages, task.options)
         return background.start(self._setup, task, launch, decisions or {}, input_id)
 
     def follow(self, after: str | None = None) -> TurnStream[T] | None:

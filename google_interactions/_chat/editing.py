@@ -19,7 +19,7 @@ from .._records.messages import Message
 from .._records.stand_ins import parse_outline
 from .._records.text import check_text
 from .._stores.adapter import as_indexed
-from .._stores.entries import index_key, is_draft, unseal
+from .._stores.entries import index_key, is_draft, later_version, unseal
 from .._turn.driver import new_turn_id
 from .head import now_in_microseconds
 from .importing import turn_from_steps
@@ -189,10 +189,12 @@ def _remove_damaged_end(setup: ChatSetup) -> bool:
     """Cut off a last entry that cannot be read. The turns before it need no head."""
     store = as_indexed(setup.store)
     revision, length, entries = store.read(setup.id)
+    if not entries:
+        return False
     try:
         unseal(entries[-1], length - 1)
-    except StoreError as error:
-        if "format version" in str(error):  # A later release can still read it.
+    except StoreError:
+        if later_version(entries[-1]):
             raise
         kept = [entry for entry in entries[:-1] if not is_draft(entry)]
         store.write(setup.id, revision, len(kept), (), index_key(kept[-1] if kept else b""))

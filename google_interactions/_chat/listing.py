@@ -41,7 +41,7 @@ class Conversation:
     """The one that `Chat.update` gave, or else the start of the first message."""
     metadata: dict[str, Any]
     created: datetime | None
-    """In UTC. Both times are None for what release 0.1 stored, until it is next changed."""
+    """In UTC. Release 0.1 kept no times, so in its conversations they may be None."""
     updated: datetime | None
     status: TurnStatus | None
     """The last turn's. It is None if there is no turn, or if the conversation is damaged."""

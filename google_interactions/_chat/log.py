@@ -109,13 +109,12 @@ class Log:
         `removes` says that the turns after `keep` go for good, and are not just saved anew.
         """
         count, now = keep + len(turns), now_in_microseconds()
-        last = turns[-1] if turns else self.turn(keep - 1) if keep else None
         stamp = self._next_stamp()
         head: dict[str, Any] = {
             "stamp": stamp,
             "turn_stamp": stamp,
             "turn_count": count,
-            "status": last.notes["status"] if last else "",
+            "status": turns[-1].notes["status"] if turns else self._status_before(keep),
             "updated": now,
             "lease_end": 0,
             "is_queued": False,
@@ -190,6 +189,13 @@ class Log:
         self.revision += 1
         self.head = read_head(self.revision, 0, b"") if is_blank else head
         self.length_before_head = end
+
+    def _status_before(self, position: int) -> str:
+        """This does not check the turn, so that one damaged turn after another can be undone."""
+        if not position:
+            return ""
+        self._fetch(position - 1, position)
+        return index_key(self._entries[position - 1]).status
 
     def _is_same_history(self, head: Head) -> bool:
         return head.stamp == self.head.stamp or head.writer == self.token

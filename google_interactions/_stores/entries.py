@@ -51,13 +51,18 @@ def unseal(entry: bytes, position: int) -> tuple[int, list[bytes]]:
     checksum = b" %08x\n" % zlib.crc32(body, position)
     if entry[1:_SEAL_SIZE] == checksum and entry[0] in b"12":
         return entry[0] - ord("0"), body.split(b"\n")
-    version = entry[:_SEAL_SIZE].partition(b" ")[0]
-    if version.isdigit() and int(version) > VERSION:
+    if version := later_version(entry):
         raise StoreError(
-            f"Stored turn {position + 1} has format version {int(version)}, and this release "
+            f"Stored turn {position + 1} has format version {version}, and this release "
             f"reads versions up to {VERSION}"
         )
     raise StoreError(f"Stored turn {position + 1} is damaged or out of place")
+
+
+def later_version(entry: bytes) -> int | None:
+    """Return an entry's format version, if it is one that only a later release can read."""
+    version = entry[:_SEAL_SIZE].partition(b" ")[0]
+    return int(version) if version.isdigit() and int(version) > VERSION else None
 
 
 def is_head(entry: bytes) -> bool:
