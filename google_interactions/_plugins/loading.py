@@ -7,9 +7,8 @@ from importlib.metadata import EntryPoint, entry_points
 
 import pluggy
 
-from .._dialects.interactions import dialect as interactions
 from .._errors import PluginError
-from . import hooks
+from . import core, hooks
 
 _DISTRIBUTION = "google-interactions"
 _HOOK_NAMES = [name for name, item in vars(hooks).items() if hasattr(item, f"{hooks.GROUP}_spec")]
@@ -45,7 +44,7 @@ def _new_manager(block: frozenset[str]) -> pluggy.PluginManager:
     _check_installed(block, "block")
     manager = pluggy.PluginManager(hooks.GROUP)
     manager.add_hookspecs(hooks)
-    manager.register(interactions, "core")
+    manager.register(core, "core")
     for entry in _installed():
         if entry.name not in block:
             _register(manager, entry.name, _load(entry))

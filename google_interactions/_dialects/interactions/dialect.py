@@ -1,9 +1,8 @@
-"""The dialect itself, registered through the same hook as any other."""
+"""The dialect itself."""
 
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-from ..._plugins.hooks import hookimpl
 from ..._records.calls import ToolCall, ToolResult
 from ..._records.media import Media
 from ..._records.messages import Message
@@ -49,8 +48,3 @@ class Interactions(Dialect):
         self, steps: list[dict[str, Any]], change: Callable[[Media], Media | str]
     ) -> list[dict[str, Any]]:
         return history.replace_media(steps, change)
-
-
-@hookimpl
-def dialects() -> list[Dialect]:
-    return [Interactions()]
