@@ -138,7 +138,7 @@ class Chat(Generic[T]):
         if (last := log.last_turn()) is None:
             return None
         if not (seen and seen.turn_id == last.id):
-            if not (is_running(log.head) or log.head.is_queued):
+            if not is_running(log.head):
                 return None
             seen = Position(last.id)
         return TurnStream(Follower(self._setup, seen, local_owner(log.head)))

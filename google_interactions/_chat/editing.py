@@ -24,7 +24,7 @@ from .._turn.driver import new_turn_id
 from .head import now_in_microseconds
 from .importing import turn_from_steps
 from .log import Log
-from .opening import BUSY
+from .opening import BUSY, settle_regeneration
 from .owner import is_running, local_owner
 from .packing import Packer
 from .setup import ChatSetup
@@ -89,6 +89,8 @@ def update(setup: ChatSetup, title: str | None, metadata: Mapping[str, Any] | No
     def try_once() -> None:
         log, now = setup.read(0), now_in_microseconds()
         is_new = not (log.head.turn_count or log.head.created)
+        if is_new and not any(changes.values()):  # There is nothing to keep.
+            return
         log.write_head(updated=now, created=now if is_new else log.head.created, **changes)
 
     if changes:
@@ -127,9 +129,10 @@ def extend(setup: ChatSetup, messages: Sequence[Message]) -> None:
     template = pipeline.template(messages, {"context": setup.options.get("context")})
     has_instruction = any(message.role == "system" for message in messages)
     log = _idle(setup, 1)
-    count, last = log.head.turn_count, log.last_turn()
     if log.head.status == "paused":
         raise RequestError("The chat is paused on a call. Answer it, or undo the turn, first")
+    settle_regeneration(setup, log)
+    count, last = log.head.turn_count, log.last_turn()
     if last and last.notes["dialect"] != template.dialect:
         raise RequestError(f"The chat is in the {last.notes['dialect']} dialect")
     instruction = last.notes["instruction"] if last else None

@@ -133,7 +133,7 @@ class Follower:
                     turn_stamp, pieces = log.head.turn_stamp, 0
                     is_last = position == log.head.turn_count - 1
                     yield from self._turn_events(turn)
-                    if not (is_last and (is_running(log.head) or log.head.is_queued)):
+                    if not (is_last and is_running(log.head)):
                         return self._ending(log, position, turn)
                     self._owner = local_owner(log.head) or self._owner
                 for piece in self._unless_changed(log.draft, pieces):
@@ -259,6 +259,6 @@ def _failure_named(name: str | None) -> InteractionsError:
     kind = getattr(_errors, name or "ClosedError", None)
     if not (isinstance(kind, type) and issubclass(kind, InteractionsError)):
         kind = InteractionsError
-    cause = f"by a {name}" if name else "when its worker died"
+    cause = f"by a {name}" if name else "when its worker died or did not come"
     error: InteractionsError = kind(f"The turn was interrupted {cause}. chat.resume() finishes it")
     return error

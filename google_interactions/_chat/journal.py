@@ -28,6 +28,8 @@ class Journal(Recorder):
     `earlier` is the range of the turns whose steps end the history that the driver sends.
     """
 
+    saves = True
+
     def __init__(
         self,
         setup: ChatSetup,

@@ -43,7 +43,7 @@ class Owner:
         """Whether the garbage collector closed the stream, and the keeper makes the last write."""
         self.outcome: Reply[Any] | BaseException | None = None
         self._writing = threading.RLock()
-        self._saved_items = 0
+        self._saved_items = self._tried_items = 0
         self.is_in_doubt = False
         """Whether the last write of the turn failed, so that what is stored is unknown."""
         self._is_idle = True
@@ -71,7 +71,8 @@ class Owner:
             self.log.write_turns(keep, turns, lease_end=lease_end, **changes)
             self.is_in_doubt = False
             with self.changed:
-                self.turn, self.draft, self._saved_items = turns[-1] if turns else None, [], 0
+                self.turn, self.draft = turns[-1] if turns else None, []
+                self._saved_items = self._tried_items = 0
                 self.changed.notify_all()
         if is_running and not (self._keeper or changes.get("is_queued")):
             self._start_keeper()
@@ -88,16 +89,19 @@ class Owner:
         """Give the turn up. `last_write` says how it ended, and may fail."""
 
         def finish() -> None:
-            with suppress(StoreError):  # The lease then lapses, as a dead owner's does.
+            try:
                 if last_write and not self.is_displaced:
-                    last_write()
-            if self.is_in_doubt:
-                _ended.append(self.log.token)
-            _owners.pop(self.log.token, None)
-            with self.changed:
-                self.has_ended = True
-                self.changed.notify_all()
-            self._jobs.put(None)
+                    with suppress(Exception):  # The caller gets the error that ended the turn.
+                        last_write()
+                    self.release()
+            finally:  # If the store is away, other processes wait for the lease to lapse.
+                if self.is_in_doubt or self.log.head.lease_end:
+                    _ended.append(self.log.token)
+                _owners.pop(self.log.token, None)
+                with self.changed:
+                    self.has_ended = True
+                    self.changed.notify_all()
+                self._jobs.put(None)
 
         if self._keeper and threading.get_ident() in _collecting:
             self.is_dropped = True  # This thread may be inside the store, holding its lock.
@@ -134,21 +138,26 @@ class Owner:
                 self.displace()
                 return
             with self.changed:
-                piece = _merged(self.draft[self._saved_items :])
-                item_count = len(self.draft)
+                # A write that seemed to fail may have been made, and followers may have read it,
+                # so it is repeated exactly.
+                self._tried_items = self._tried_items or len(self.draft)
+                piece = _merged(self.draft[self._saved_items : self._tried_items])
             self._is_idle = not piece
             lease_end = time.time() + LEASE_SECONDS
             is_due = lease_end - self.log.head.lease_end > _RENEWAL_SECONDS
             if piece or (is_due and self.is_working):
                 self.log.write_draft(self.log.length_before_head, piece, lease_end)
-                self._saved_items = item_count
+            self._saved_items, self._tried_items = self._tried_items, 0
+
+    def release(self) -> None:
+        """End the lease of a turn that is still stored as running."""
+        with self._writing, suppress(StoreError):
+            if self.log.head.lease_end and not (self.has_ended or self.is_in_doubt):
+                self.log.write_draft(self.log.length_before_head, (), lease_end=0)
 
     def release_at_exit(self) -> None:
-        """End the lease, unless a tool is still running, whose thread the exit waits for."""
-        with self._writing, suppress(StoreError):
-            if not (self.has_ended or self.is_in_doubt or self._deadline.in_tool):
-                self.is_displaced = True
-                self.log.write_draft(self.log.length_before_head, (), lease_end=0)
+        if not self._deadline.in_tool:  # The exit waits for a tool, whose result is then saved.
+            self.release()
 
     def _start_keeper(self) -> None:
         if _note_collection not in gc.callbacks:

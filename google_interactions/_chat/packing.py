@@ -59,7 +59,7 @@ class Packer:
         return StoredTurn(lines, attachments, self._plugins)
 
     def _closing_steps(self, turn: TurnState) -> Sequence[bytes]:
-        if turn.has_answer or turn.status == "paused" or not (messages := turn.closing_messages()):
+        if turn.has_answer or not (messages := turn.closing_messages()):
             return ()
         dialect = self._plugins.dialect(turn.continuation.dialect)
         return encode_steps(dialect, messages, turn.continuation.pending)

@@ -49,10 +49,6 @@ class StoredTurn:
     def id(self) -> str:
         return str(self.notes["id"])
 
-    @property
-    def has_unanswered_input(self) -> bool:
-        return len(self.replay) > self._step_count
-
     def usages(self) -> list[Usage | None]:
         charges = self.notes["charges"]
         return [Usage.sum(Usage(**each) for each in charge["usage"]) for charge in charges]

@@ -85,7 +85,7 @@ def turns_of(log: Log, start: int, stop: int) -> list[Turn]:
     turns = []
     for position, stored in enumerate(log.turns(start, stop), start):
         status: Any = stored.notes["status"]
-        if status == "running":  # Its owner has died, unless it is the last and the lease holds.
+        if status in ("running", "paused"):  # Only the last turn can still be either.
             status = status_of(log.head) if position == log.head.turn_count - 1 else "interrupted"
         turns.append(Turn(stored, status, position))
     return turns

@@ -220,16 +220,22 @@ class Driver:
         self._recorder.record_start(started)
         self.turn = started
         unrecorded = list(executions)
+        results: list[ToolResult] = []
         try:
             with closing(run_together(executions)) as ended:
                 while unrecorded:
                     self._deadline.in_tool = True
                     execution = next(ended)
-                    self._deadline.in_tool = len(unrecorded) > 1
                     unrecorded = [each for each in unrecorded if each is not execution]
+                    self._deadline.in_tool = bool(unrecorded)
                     self._record_outcome(execution)
-                    if execution.result and not execution.error:
-                        yield execution.result
+                    results += (
+                        [execution.result] if execution.result and not execution.error else []
+                    )
+                    # A slow reader must not keep the results of the other calls from being saved.
+                    if not (unrecorded and self._recorder.saves):
+                        yield from results
+                        results = []
         finally:  # The others have ended by now, whatever it was that interrupted the loop.
             self._deadline.in_tool = False
             for execution in unrecorded:

@@ -1,6 +1,8 @@
 """Runs function calls, and says exactly how far each one got."""
 
 import inspect
+import queue
+import threading
 from collections.abc import Callable, Generator, Sequence
 from contextlib import ExitStack
 from contextvars import copy_context
@@ -81,9 +83,21 @@ def run_together(executions: Sequence[Execution]) -> Generator[Execution, None, 
     if len(executions) == 1:
         yield executions[0].run()
         return
-    from concurrent.futures import ThreadPoolExecutor, as_completed
-
-    with ThreadPoolExecutor(len(executions), "google-interactions-tool") as pool:
-        futures = [pool.submit(copy_context().run, each.run) for each in executions]
-        for future in as_completed(futures):
-            yield future.result()
+    # A pool would refuse to work once the main thread has ended, as it may after `Chat.start`.
+    ended: queue.SimpleQueue[Execution] = queue.SimpleQueue()
+    threads = []
+    try:
+        for each in executions:
+            thread = threading.Thread(
+                target=copy_context().run,
+                args=(lambda execution: ended.put(execution.run()), each),
+                name="google-interactions-tool",
+                daemon=False,
+            )
+            thread.start()
+            threads.append(thread)
+        for _ in threads:
+            yield ended.get()
+    finally:
+        for thread in threads:
+            thread.join()

@@ -11,6 +11,8 @@ from .state import TurnState
 class Recorder:
     """A run keeps its turn in memory, so this base class saves nothing. A chat's journal does."""
 
+    saves = False
+
     def record_takeover(self, turn: TurnState) -> None:
         """The driver is about to move the turn."""
 

@@ -261,7 +261,11 @@ class TurnState:
     def before_last_reply(self) -> Self:
         """Return the turn as it was before its last reply, unless a call of that one started."""
         if self.input or any(call.state in ("started", "done") for call in self.open_calls):
-            return replace(self, status="interrupted", stopped_text="")
+            # The turn that is being replaced could still run these, so this one must not.
+            unrun = [
+                replace(c, state="declined", result=c.error(NOT_RUN)) for c in self.waiting_calls
+            ]
+            return replace(self._with_calls(unrun), status="interrupted", stopped_text="")
         rounds, calls = self.rounds[:-1], self.calls[: len(self.calls) - len(self.open_calls)]
         answered = calls[len(calls) - rounds[-1].call_count :] if rounds else ()
         end = self.first_step + (rounds[-1].end if rounds else 0)
