@@ -15,7 +15,7 @@ from .._records.usage import Usage
 from .exchange import Exchange
 from .replies import as_deltas
 from .service import Service
-from .wrapping import Send, Wrapping
+from .wrapping import REASON_FOR_MODEL, Send, Wrapping
 
 
 @dataclass(frozen=True)
@@ -45,7 +45,7 @@ class Chain:
                 reply = yield from flow
                 break
             except InteractionsError as error:
-                failed = error.reply
+                failed, for_model = error.reply, vars(error).pop(REASON_FOR_MODEL, None)
                 can_improve = isinstance(error, OutputError) and len(rejected) < request.reasks
                 if not (can_improve and failed and failed.status == "completed"):
                     if rejected:  # The rejected replies were paid for too.
@@ -54,7 +54,9 @@ class Chain:
                 reason = str(error)
             rejected.append(failed)
             yield Reask(reason)
-            flow = self._start(self._correction(request, failed, reason), deadline, emit_events)
+            flow = self._start(
+                self._correction(request, failed, for_model or reason), deadline, emit_events
+            )
         return _replacing(rejected, reply) if rejected else reply
 
     def _correction(self, request: Request, failed: Reply[Any], reason: str) -> Request:

@@ -93,6 +93,11 @@ class PlainRequest:
         for name, value in self.headers.items():
             if not (isinstance(value, str) and value.isascii() and value.isprintable()):
                 raise RequestError(f"The header {name} must be one line of ASCII text")
+        is_file = hasattr(self.body, "read") and hasattr(self.body, "seek")
+        if not (is_file or isinstance(self.body, bytes | None)):
+            raise RequestError(
+                f"body= takes bytes or a seekable binary file, not a {type(self.body).__name__}"
+            )
         model, context = (self.metered.model, self.metered.context) if self.metered else ("", None)
         self._request = Request(model=model, dialect="", messages=(), context=context)
         body = self.body if isinstance(self.body, bytes) else b""

@@ -3,11 +3,11 @@
 from collections.abc import Callable, Generator
 from typing import Any, Self
 
-from .._errors import CapabilityError, InteractionsError, PluginError, RequestError
+from .._errors import CapabilityError, InteractionsError, OutputError, PluginError, RequestError
 from .._foreign import foreign_errors
 from .._prepare.gates import Gate
 from .._prepare.linking import inline_files
-from .._prepare.pipeline import Pipeline
+from .._prepare.pipeline import Pipeline, encode_steps
 from .._records.links import InlineFile
 from .._records.profile import Profile
 from .._records.reply import Delta, Flow, Reply, TextDelta
@@ -17,6 +17,8 @@ from .replies import as_deltas
 from .rewriting import adopt
 from .service import Service
 from .validation import validate_reply
+
+REASON_FOR_MODEL = "_reason_for_model"
 
 
 class Answer:
@@ -97,6 +99,11 @@ class Send:
         """
         return self._wrapping.pipeline.wire(self._wrapping.recheck(request))
 
+    def input_steps(self, request: Request) -> tuple[bytes, ...]:
+        """Return a request's new input as the native steps that a continuation holds."""
+        pending = request.continuation.pending if request.continuation else ()
+        return encode_steps(self._wrapping.pipeline.dialect, request.messages, pending)
+
     def profile(self, model: str) -> Profile:
         """Return what is known of a model in the request's dialect."""
         pipeline = self._wrapping.pipeline
@@ -143,6 +150,7 @@ class Wrapping:
         self.pipeline, self.service = pipeline, service
         self._request, self._send_on = request, send_on
         self._accepted: Reply[Any] | None = None
+        self._rejection: OutputError | None = None
         self._answers: list[Answer] = []
         self._passed_on: list[str] = []
         self._has_passed_on = False
@@ -164,16 +172,19 @@ class Wrapping:
                     result = self.send(self._request)
                 if isinstance(result, Generator | Answer):
                     result = yield from self._pass_on(result)
-        except InteractionsError as error:
-            if any(error is answer._error for answer in self._answers):
-                self._limit_to_what_passed(error)
+            if not isinstance(result, Reply):
+                raise PluginError(f"wrap_request must return a Reply, not {type(result).__name__}")
+            reply, passed = self._checked(result), "".join(self._passed_on)
+        except Exception as error:
+            for answer in self._answers:  # Its error is this one, or may be this one's cause.
+                if isinstance(answer._error, InteractionsError):
+                    self._limit_to_what_passed(answer._error)
+            if error is self._rejection and self._rejection.reply and not self._has_passed_on:
+                yield from as_deltas(self._rejection.reply)  # As for a reply from the service.
             raise
         finally:
             for answer in self._answers:
                 answer.close()
-        if not isinstance(result, Reply):
-            raise PluginError(f"wrap_request must return a Reply, not {type(result).__name__}")
-        reply, passed = self._checked(result), "".join(self._passed_on)
         if not self._has_passed_on:
             yield from as_deltas(reply)
         elif reply.text.startswith(passed) and reply.text != passed:
@@ -198,7 +209,11 @@ class Wrapping:
     def accept(self, reply: Reply[Any]) -> Reply[Any]:
         received = [answer._reply for answer in self._answers if answer._reply]
         reply = adopt(reply, self._request, received, self.pipeline)
-        self._accepted = validate_reply(reply, reply.output_json or reply.text, self._request)
+        try:
+            self._accepted = validate_reply(reply, reply.output_json or reply.text, self._request)
+        except OutputError as error:
+            self._rejection = error
+            raise
         return self._accepted
 
     def _checked(self, reply: Reply[Any]) -> Reply[Any]:
@@ -222,3 +237,10 @@ class Wrapping:
         if error.reply and error.reply.text not in passed:
             changed = error.reply.with_text(passed)
             error.reply = adopt(changed, self._request, [error.reply], self.pipeline)
+            if isinstance(error, OutputError) and changed.status == "completed":
+                if self._request.reasks:  # The model wrote the text, so it may be told the reason.
+                    vars(error).setdefault(REASON_FOR_MODEL, str(error))
+                error.args = (
+                    f"{str(error).partition(': ')[0]}: the reason could quote text that a "
+                    "wrap_request plugin did not pass on, so it is left out",
+                )

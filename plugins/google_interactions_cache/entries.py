@@ -8,6 +8,8 @@ from urllib.parse import urlsplit
 
 from google_interactions import Reply, Request, StoreError, Usage, WireRequest, dumps, loads
 
+Steps = tuple[bytes, ...]
+
 _VERSION = 1
 
 
@@ -30,16 +32,17 @@ class Entry:
     """Whether the reply was rejected, and a re-ask then got one that was accepted."""
 
     @classmethod
-    def of(cls, reply: Reply[Any], request: Request, wire: WireRequest, was_reasked: bool) -> Self:
+    def of(cls, reply: Reply[Any], request: Request, asked: Steps, was_reasked: bool) -> Self:
+        """Return the entry for a reply. `asked` holds the steps of the request's input."""
         continuation = reply.continuation
         added = continuation.outlines[len(_history(request)) :]
         added = replace(continuation, outlines=added).steps
         omits_input = (
-            added[: len(wire.steps)] == wire.steps
+            added[: len(asked)] == asked
             and continuation.system_instruction == request.system_instruction
         )
         if omits_input:
-            added = added[len(wire.steps) :]
+            added = added[len(asked) :]
             continuation = replace(continuation, system_instruction=None)
         continuation = replace(continuation, outlines=added, attachments={})
         return cls(
@@ -48,13 +51,13 @@ class Entry:
             was_reasked=was_reasked,
         )
 
-    def reply_to(self, request: Request, wire: WireRequest) -> Reply[Any]:
+    def reply_to(self, request: Request, asked: Steps) -> Reply[Any]:
         """Return the reply with its whole history. It used no tokens this time."""
         kept, history = self.reply.continuation, request.continuation
         if self.omits_input:
             kept = replace(
                 kept,
-                outlines=wire.steps + kept.outlines,
+                outlines=asked + kept.outlines,
                 system_instruction=request.system_instruction,
             )
         continuation = replace(

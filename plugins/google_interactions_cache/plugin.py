@@ -81,14 +81,12 @@ class Cache:
             wire = _encode(request, send)
         except RequestError:  # A plugin further in may yet mend the request. If not, it is refused.
             return (yield from _pass_on(request, send))
-        digest, account = (
-            digest_of(request, wire, self._key.of(request.context)),
-            self._account(request, send),
-        )
+        digest = digest_of(request, wire, self._key.of(request.context))
+        account, asked = self._account(request, send), send.input_steps(request)
 
         if entry := self._directory.read(digest, account, or_any_account=self._offline):
             try:
-                return send.accept(entry.reply_to(request, wire))
+                return send.accept(entry.reply_to(request, asked))
             except OutputError:  # Otherwise the caller's check has changed, and we ask again.
                 if self._offline or (entry.was_reasked and request.reasks):
                     raise
@@ -103,11 +101,11 @@ class Cache:
             reply = yield from _pass_on(request, send)
         except OutputError as error:
             if request.reasks and error.reply and error.reply.status == "completed":
-                entry = Entry.of(error.reply, request, wire, was_reasked=True)
+                entry = Entry.of(error.reply, request, asked, was_reasked=True)
                 self._rejected[error.reply.continuation] = earlier | {digest: entry}
             raise
         if reply.status != "incomplete" and (reply.text.strip() or reply.tool_calls or reply.media):
-            entry = Entry.of(reply, request, wire, was_reasked=False)
+            entry = Entry.of(reply, request, asked, was_reasked=False)
             for name, each in ({digest: entry} | earlier).items():
                 self._directory.write(name, account, each)
         return reply

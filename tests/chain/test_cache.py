@@ -158,7 +158,8 @@ def test_reasks_are_kept_only_if_they_end_well(gemini, model_with, tmp_path):
     with pytest.raises(OutputError):
         model.generate("A city", output=City, reasks=1)
     assert not entries(tmp_path)
-    for each in (model, model, model_with(Cache(tmp_path, offline=True))):
+    offline = model_with(Cache(tmp_path, offline=True), Fallback("gemini-3.5-flash-lite"))
+    for each in (model, model, offline):
         assert each.generate("A city", output=City, reasks=2).parsed == City("Oslo")
     assert len(gemini.requests) == 5
 

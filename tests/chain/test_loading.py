@@ -78,7 +78,9 @@ def command_line_with(gemini, tmp_path):
     def run(source, *arguments):
         (tmp_path / "outside.py").write_text(source)
         environment = os.environ | {"PYTHONPATH": str(tmp_path)}
-        return subprocess.run([*COMMAND, *arguments], env=environment, capture_output=True, text=True)
+        return subprocess.run(
+            [*COMMAND, *arguments], env=environment, capture_output=True, text=True
+        )
 
     return run
 

@@ -22,7 +22,9 @@ PIECES = ["four"] * 200  # A token each.
 
 
 def test_every_attempt_has_one_charge_and_they_add_up(gemini, model_with, call, charges):
-    gemini.script(Fail(503, retry_after=0), Say("Part one.", status="requires_continuation"), "Two.")
+    gemini.script(
+        Fail(503, retry_after=0), Say("Part one.", status="requires_continuation"), "Two."
+    )
     reply = call(model_with(max_retries=1))
     assert [charge.usage is not None for charge in charges] == [False, True, True]
     assert Usage.sum(charge.usage for charge in charges) == reply.usage

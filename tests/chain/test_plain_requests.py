@@ -21,7 +21,9 @@ METHODS = ["GET", "POST", "PUT", "PATCH", "DELETE"]
 @pytest.fixture(autouse=True)
 def things(gemini):
     for method in METHODS:
-        gemini.route(method, "/things", lambda request: {"size": len(request.body)}, takes_faults=True)
+        gemini.route(
+            method, "/things", lambda request: {"size": len(request.body)}, takes_faults=True
+        )
 
 
 @pytest.mark.parametrize("method", METHODS)

@@ -58,14 +58,18 @@ def test_a_chat_keeps_only_the_accepted_answer_and_runs_no_tool_twice(gemini, mo
     assert ran == [1]
 
 
-@pytest.mark.parametrize("text", ["```json\n[1]\n```", "\n```\n[1]\n```\n", "~~~JSON\r\n[1]\r\n~~~"])
+@pytest.mark.parametrize(
+    "text", ["```json\n[1]\n```", "\n```\n[1]\n```\n", "~~~JSON\r\n[1]\r\n~~~"]
+)
 def test_whole_json_in_a_fence_is_parsed(gemini, model_with, text):
     gemini.script(text)
     reply = model_with().generate("Hello", output=list[int])
     assert (reply.parsed, reply.output_json, reply.text) == ([1], "[1]", text)
 
 
-@pytest.mark.parametrize("text", ["Here:\n```json\n[1]\n```", "```\n[1]\n```\n```\n[2]\n```", "```\n[1]"])
+@pytest.mark.parametrize(
+    "text", ["Here:\n```json\n[1]\n```", "```\n[1]\n```\n```\n[2]\n```", "```\n[1]"]
+)
 def test_json_is_not_picked_out_of_other_text(gemini, model_with, text):
     gemini.script(text)
     with pytest.raises(OutputError):

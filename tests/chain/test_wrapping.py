@@ -1,4 +1,5 @@
 import dataclasses
+from contextlib import suppress
 
 import pytest
 
@@ -147,6 +148,13 @@ def test_an_error_carries_nothing_past_a_guardrail(gemini, model_with, call, say
     assert SECRET not in carried_by(caught.value) + repr(call.events)
 
 
+def test_a_reask_through_a_plugin_that_holds_the_text_still_gives_the_reason(gemini, model_with):
+    gemini.script('["one"]', "[1]")
+    model = model_with(wrapper(lambda request, send: send(request).reply()))
+    assert model.generate("Hello", output=list[int], reasks=1).parsed == [1]
+    assert b"expected an integer" in gemini.requests[1].body
+
+
 def test_an_error_that_a_guardrail_translates_carries_nothing_either(gemini, model_with, call):
     def translate(request, send):
         try:
@@ -166,11 +174,11 @@ def test_what_a_guardrail_removes_is_never_saved(gemini, model_with, tmp_path, g
     gemini.script(Call("look"), LEAK, "Fine.")
     tools = [Function("look", handler=lambda: "seen")]
     chat = model_with(guard()).chat(f"sqlite:///{tmp_path}/chats.db", "one", tools=tools)
-    try:
+    shown = []
+    with suppress(VetoError, InteractionsError):
         result = getattr(chat, method)("Hello")
-        assert method == "send" or SECRET not in repr(list(result))
-    except (VetoError, InteractionsError):
-        pass
+        shown.extend([result] if method == "send" else result)
+    assert SECRET not in repr(shown)
     assert chat.send("Go on").text == "Fine."
     assert SECRET.encode() not in gemini.requests[-1].body
     assert SECRET.encode() not in b"".join(path.read_bytes() for path in tmp_path.iterdir())
