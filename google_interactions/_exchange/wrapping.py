@@ -5,6 +5,7 @@ from typing import Any, Self
 
 from .._errors import CapabilityError, InteractionsError, OutputError, PluginError, RequestError
 from .._foreign import foreign_errors
+from .._prepare.digest import digest_of
 from .._prepare.gates import Gate
 from .._prepare.linking import inline_files
 from .._prepare.pipeline import Pipeline, encode_steps
@@ -98,6 +99,17 @@ class Send:
         :raises RequestError: If the request would be refused.
         """
         return self._wrapping.pipeline.wire(self._wrapping.recheck(request))
+
+    def digest(self, request: Request) -> str:
+        """Return a SHA-256 digest of all that a request would send, as a key for a cache.
+
+        It leaves out the host, the credential and whether the request streams. It reads none of a
+        stored chat's attachments.
+
+        :raises RequestError: If the dialect cannot encode the request.
+        """
+        pipeline = self._wrapping.pipeline
+        return digest_of(self._wrapping.recheck(request), pipeline.dialect, pipeline.base_url)
 
     def input_steps(self, request: Request) -> tuple[bytes, ...]:
         """Return a request's new input as the native steps that a continuation holds."""

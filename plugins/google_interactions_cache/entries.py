@@ -13,15 +13,6 @@ Steps = tuple[bytes, ...]
 _VERSION = 1
 
 
-def digest_of(request: Request, wire: WireRequest, tenant: str | None) -> str:
-    """Return the name under which an exact request is kept."""
-    address = urlsplit(wire.url)
-    head = [_VERSION, tenant, wire.dialect, request.model, address.path, address.query]
-    digest = hashlib.sha256(json.dumps([*head, dict(wire.headers)], sort_keys=True).encode())
-    digest.update(wire.body)
-    return digest.hexdigest()
-
-
 @dataclass(frozen=True)
 class Entry:
     reply: Reply[Any]

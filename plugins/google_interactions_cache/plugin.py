@@ -1,5 +1,7 @@
 """Answers from the directory where it can, and otherwise keeps what the service says."""
 
+import hashlib
+import json
 import os
 from collections.abc import Callable, Generator
 from contextlib import suppress
@@ -22,9 +24,8 @@ from google_interactions import (
 )
 
 from .directory import Directory
-from .entries import Entry, digest_of
+from .entries import Entry
 
-_LARGE_FILE = 1_000_000
 
 
 class CacheMissError(RequestError):
@@ -78,10 +79,11 @@ class Cache:
     @hookimpl
     def wrap_request(self, request: Request, send: Send) -> Generator[Delta, None, Reply[Any]]:
         try:
-            wire = _encode(request, send)
+            digest = send.digest(request)
         except RequestError:  # A plugin further in may yet mend the request. If not, it is refused.
             return (yield from _pass_on(request, send))
-        digest = digest_of(request, wire, self._key.of(request.context))
+        if (tenant := self._key.of(request.context)) is not None:
+            digest = hashlib.sha256(json.dumps([digest, tenant]).encode()).hexdigest()
         account, asked = self._account(request, send), send.input_steps(request)
 
         if entry := self._directory.read(digest, account, or_any_account=self._offline):
@@ -126,17 +128,6 @@ def _pass_on(request: Request, send: Send) -> Generator[Delta, None, Reply[Any]]
     answer = send(request)
     yield from answer
     return answer.reply()
-
-
-def _encode(request: Request, send: Send) -> WireRequest:
-    """Return the bytes that identify a request, whether or not the call streams."""
-    request = request.replace(stream=False)
-    with suppress(RequestError):
-        return send.check(request)
-    # The request may be too large to send inline, so let the digests of its files stand for them.
-    files = send.inline_files(request, over=_LARGE_FILE)
-    links = [Link(file=file, uri=f"https://cache.invalid/{file.digest}") for file in files]
-    return send.check(request.replace(links=(*request.links, *links)))
 
 
 @hookimpl(specname="credential", tryfirst=True)
