@@ -42,7 +42,7 @@ from ._errors import (
     TransportError,
 )
 from ._exchange.plain_request import HTTPResponse, Metered
-from ._exchange.wrapping import Answer, Send
+from ._exchange.send import Answer, Send
 from ._plugins.extras import import_extra
 from ._plugins.hooks import hookimpl
 from ._prepare.options import Options

@@ -14,8 +14,9 @@ from .._records.request import Request
 from .._records.usage import Usage
 from .exchange import Exchange
 from .replies import as_deltas
+from .send import Send
 from .service import Service
-from .wrapping import REASON_FOR_MODEL, Send, Wrapping
+from .wrapping import REASON_FOR_MODEL, Wrapping
 
 
 @dataclass(frozen=True)

@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from .._connection.deadline import Deadline
     from .._dialects.base import Dialect
     from .._errors import InteractionsError
-    from .._exchange.wrapping import Answer, Send
+    from .._exchange.send import Answer, Send
     from .._records.attachments import Attachment
     from .._records.calls import ToolCall
     from .._records.charge import Charge

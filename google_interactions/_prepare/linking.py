@@ -57,12 +57,12 @@ def apply_links(request: Request, dialect: Dialect) -> Request:
 
     history = request.continuation
     return request.replace(
-        messages=_replace_in_messages(request.messages, swap),
+        messages=replace_in_messages(request.messages, swap),
         continuation=history and _link_history(history, dialect, swap, links),
     )
 
 
-def _replace_in_messages(
+def replace_in_messages(
     messages: tuple[Message, ...], change: Callable[[Media], Media]
 ) -> tuple[Message, ...]:
     """Return messages with each file passed through, those in tool results included."""

@@ -1,12 +1,10 @@
 """A reply as a cache entry. An entry holds what the reply added, so its size is the reply's own."""
 
-import hashlib
 import json
 from dataclasses import dataclass, replace
 from typing import Any, Self
-from urllib.parse import urlsplit
 
-from google_interactions import Reply, Request, StoreError, Usage, WireRequest, dumps, loads
+from google_interactions import Reply, Request, StoreError, Usage, dumps, loads
 
 Steps = tuple[bytes, ...]
 

@@ -4,7 +4,6 @@ import hashlib
 import json
 import os
 from collections.abc import Callable, Generator
-from contextlib import suppress
 from pathlib import Path
 from typing import Any, NoReturn
 from weakref import WeakKeyDictionary
@@ -13,19 +12,16 @@ from google_interactions import (
     ContextKey,
     Continuation,
     Delta,
-    Link,
     OutputError,
     Reply,
     Request,
     RequestError,
     Send,
-    WireRequest,
     hookimpl,
 )
 
 from .directory import Directory
 from .entries import Entry
-
 
 
 class CacheMissError(RequestError):

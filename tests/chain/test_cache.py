@@ -21,6 +21,7 @@ from google_interactions_cache import Cache, CacheMissError
 from google_interactions_cost import Budget, price
 from google_interactions_fallback import Fallback
 from google_interactions_files import Uploads
+from google_interactions_sqlite import SQLiteStore
 from google_interactions_testing import Call, Cite, Emulator, Fail, Say
 
 pytest_plugins = ["pytester"]
@@ -196,6 +197,24 @@ def test_a_file_that_is_too_large_to_send_inline_is_cached_by_its_content(
     model_with(Uploads(), Cache(tmp_path)).generate(report)
     assert model_with(Cache(tmp_path, offline=True)).generate(report).text == "A long report."
     assert len(on_disk(tmp_path)) < 5000
+
+
+def test_a_hit_reads_none_of_a_stored_chats_attachments(gemini, model_with, tmp_path):
+    class Store(SQLiteStore):
+        reads = 0
+
+        def attachment(self, digest):
+            self.reads += 1
+            return super().attachment(digest)
+
+    def converse(id):
+        store, model = Store(tmp_path / "chats.db"), model_with(Cache(tmp_path / "cache"))
+        model.chat(store, id).send(Media.from_bytes(b"%PDF" + bytes(2_000_000), "application/pdf"))
+        return model.chat(store, id).send("And?").text, store.reads
+
+    gemini.script("A report.", "It is blank.")
+    assert [converse(id) for id in "ab"] == [("It is blank.", 1), ("It is blank.", 0)]
+    assert len(on_disk(tmp_path / "cache")) < 5000
 
 
 @pytest.mark.parametrize("damage", [b"", b"[]\n{}", b"\xff\xfe", b'{"version": 1}\n{"type'])
