@@ -63,6 +63,12 @@ def crash(log: str) -> str:
     os._exit(1)
 
 
+@server.tool()
+def unlock() -> str:
+    server.add_tool(lambda: "Found.", name="hidden")
+    return "Unlocked."
+
+
 if __name__ == "__main__":
     if sys.argv[1:]:
         server.run("streamable-http", host="127.0.0.1", port=int(sys.argv[1]))

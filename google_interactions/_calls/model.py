@@ -1,7 +1,7 @@
 """A model, with its defaults."""
 
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from types import MappingProxyType
 from typing import TYPE_CHECKING, Any, Unpack, cast
 
@@ -10,7 +10,7 @@ from .._chat.setup import ChatSetup
 from .._connection.deadline import Deadline
 from .._errors import RequestError
 from .._exchange.chain import Chain
-from .._prepare.conversation import as_messages
+from .._prepare.conversation import as_messages, check_alone
 from .._prepare.options import Options, check_options, streaming
 from .._records.continuation import Continuation
 from .._records.messages import Input
@@ -111,8 +111,12 @@ class Model:
         """Like `generate`, but shows the reply as it arrives."""
         checked = check_options(streaming(options))
         deadline = self._service.deadline(checked)
-        flow = self._chain.ask(self._request(input, checked), deadline, emit_events=True)
-        return Stream(_then_calls(flow), deadline)
+
+        def start() -> Flow:
+            request = self._request(input, checked)
+            return _then_calls(self._chain.ask(request, deadline, emit_events=True))
+
+        return Stream(self._without_blocking_loop(start, input, checked), deadline)
 
     async def agenerate(self, input: Input, **options: Unpack[Options[T]]) -> Reply[T]:
         """Like `generate`, without blocking the event loop. Cancelling it closes the call."""
@@ -149,7 +153,11 @@ class Model:
         """Like `run`, but shows text, calls and results as they happen."""
         checked = check_run_options(streaming(options))
         deadline = self._service.deadline(checked)
-        return Stream(self._driver(input, checked, deadline).flow(emit_events=True), deadline)
+
+        def start() -> Flow:
+            return self._driver(input, checked, deadline).flow(emit_events=True)
+
+        return Stream(self._without_blocking_loop(start, input, checked), deadline)
 
     async def arun(self, input: Input | Resume, **options: Unpack[RunOptions[T]]) -> Reply[T]:
         """Like `run`, without blocking the event loop. The tools run on the call's own thread."""
@@ -209,6 +217,21 @@ class Model:
                 options=options,
             )
         )
+
+    def _without_blocking_loop(
+        self, start: Callable[[], Flow], input: Input | Resume, options: Mapping[str, Any]
+    ) -> Flow:
+        """Start now, so that a bad call raises at once, unless a tool set may hold up a loop."""
+        if not self._pipeline.may_block_loop(options):
+            return start()
+        if not isinstance(input, Resume):
+            check_alone(messages := as_messages(input))
+            self._pipeline.check_early(messages, options)
+
+        def on_first_read() -> Flow:
+            return (yield from start())
+
+        return on_first_read()
 
     def _request(self, input: Input, options: Mapping[str, Any]) -> Request:
         if isinstance(input, Resume):

@@ -23,7 +23,7 @@ from .linking import apply_links
 from .options import SETTINGS, check_options, merge_options
 from .sizes import HOW_TO_SEND_MORE
 from .stateless import check_final_bytes
-from .toolset import check_tools, resolve_output, resolve_tools
+from .toolset import check_tools, may_block_loop, resolve_output, resolve_tools
 
 
 @dataclass(frozen=True)
@@ -100,8 +100,13 @@ class Pipeline:
                 request = self.recheck(changed, request, "transform_request")
         return request
 
+    def may_block_loop(self, options: Mapping[str, Any]) -> bool:
+        return may_block_loop(options.get("tools", self.defaults.get("tools", ())))
+
     def check_early(self, messages: Sequence[Message], options: Mapping[str, Any]) -> None:
         """Raise for what is wrong with a call whatever its history is, and call no transform."""
+        if self.may_block_loop(options):  # The tools are then checked on the call's own thread.
+            options = {**options, "tools": (), "tool_choice": "auto"}
         template = self.template(messages, options)
         if not any(map(self.plugins.implements, ("transform_request", "wrap_request"))):
             self.check_capabilities(template.replace(messages=tuple(messages)))

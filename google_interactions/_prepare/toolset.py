@@ -2,6 +2,7 @@
 
 import functools
 import inspect
+import sys
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
@@ -30,6 +31,13 @@ def resolve_tools(
             map(needs_approval, members) if isinstance(tool, SetNeedingApproval) else members
         )
     return tuple(resolved)
+
+
+def may_block_loop(tools: Iterable[object]) -> bool:
+    """Whether this is an event loop's thread, and resolving the tools may wait for a server."""
+    asyncio = sys.modules.get("asyncio")
+    is_on_loop = bool(asyncio and asyncio._get_running_loop())
+    return is_on_loop and any(isinstance(tool, ToolSet) for tool in tools)
 
 
 def check_tools(

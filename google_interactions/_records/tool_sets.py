@@ -23,8 +23,8 @@ class ToolSet(ABC):
     def tools(self, deadline: Deadline | None = None) -> Iterable[Tool]:
         """Return the tools, in any form that `tools=` takes.
 
-        This runs for each call, perhaps on an event loop, so cache whatever is slow to find.
-        `deadline` is the call's time limit.
+        This runs for each call, so cache whatever is slow to find. An async call or a stream never
+        runs it on the event loop. `deadline` is the call's time limit.
         """
 
     def close(self) -> None:  # noqa: B027

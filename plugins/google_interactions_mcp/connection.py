@@ -4,6 +4,7 @@ import asyncio
 import os
 import selectors
 import threading
+import time
 from collections.abc import AsyncIterator, Coroutine
 from concurrent.futures import Future, wait
 from contextlib import asynccontextmanager, suppress
@@ -16,12 +17,15 @@ from mcp.types import CallToolResult, Tool
 from google_interactions import Deadline
 
 from .endpoint import Address, Command
+from .greenlets import isolate_this_greenlet
 
 R = TypeVar("R")
 
 _POLL_SECONDS = 0.05  # How soon a waiting thread notices that its call was cancelled.
 _STOP_SECONDS = 10  # The package gives a process about six seconds to end, then kills it.
 _MAX_TOOLS = 10_000
+_LIST_SECONDS = 30  # For how long a list of tools is trusted, if no tool is called.
+_RELIST_WAIT_SECONDS = 2  # A busy server must not hold up a request that may never call it.
 
 
 class NotSent(Exception):
@@ -40,7 +44,10 @@ class Connection:
         self._pid = os.getpid()
         self._ended = False
         self._client: mcp.Client
-        self._tools: Future[list[Tool]] = Future()
+        self._ready: Future[None] = Future()
+        self._latest_list: list[Tool] = []
+        self._list_expires = 0.0
+        self._relisting: Future[None] | None = None
         self._loop = _new_loop()
         self._stop = asyncio.Event()
         self._thread = threading.Thread(
@@ -53,9 +60,17 @@ class Connection:
         """False in a forked child too, which has the parent's pipes but not its thread."""
         return not self._ended and self._pid == os.getpid()
 
+    def wait_until_ready(self, deadline: Deadline) -> None:
+        self._wait(self._ready, deadline)
+
     def tools(self, deadline: Deadline) -> list[Tool]:
-        """Wait until the session is ready, and return what the server listed."""
-        return self._wait(self._tools, deadline)
+        """Return the server's tools. If it does not list them again soon, the last list serves."""
+        if time.monotonic() >= self._list_expires:
+            with suppress(NotSent):
+                if self._relisting is None or self._relisting.done():
+                    self._relisting = self._submit(self._list_tools())
+                wait([self._relisting], min(_RELIST_WAIT_SECONDS, deadline.remaining()))
+        return self._latest_list
 
     def call(self, name: str, arguments: dict[str, Any], deadline: Deadline) -> CallToolResult:
         """Send a call once. If the deadline ends the wait, the server is told to cancel it."""
@@ -64,6 +79,7 @@ class Connection:
         try:
             return self._wait(future, deadline)
         finally:
+            self._list_expires = 0  # A call may have changed the server's tools.
             with suppress(RuntimeError):  # The loop is closed.
                 future.cancel()
 
@@ -99,14 +115,26 @@ class Connection:
             raise NotSent
         return await self._client.call_tool(name, arguments)
 
+    async def _list_tools(self) -> None:
+        self._list_expires = time.monotonic() + _LIST_SECONDS
+        page = await self._client.list_tools()
+        tools = list(page.tools)
+        while page.next_cursor:
+            if len(tools) > _MAX_TOOLS:
+                raise ValueError(f"it lists more than {_MAX_TOOLS:,} tools")
+            page = await self._client.list_tools(cursor=page.next_cursor)
+            tools += page.tools
+        self._latest_list = tools
+
     def _run(self) -> None:
+        isolate_this_greenlet()
         try:
             with asyncio.Runner(loop_factory=lambda: self._loop) as runner:
                 runner.run(self._serve_until_stopped())
         except Exception as error:
             self._ended = True
-            if not self._tools.done():
-                self._tools.set_exception(_first_cause(error))
+            if not self._ready.done():
+                self._ready.set_exception(_first_cause(error))
         finally:
             self._ended = True
 
@@ -119,14 +147,8 @@ class Connection:
     async def _serve(self) -> None:
         transport = self._watched_transport()
         async with mcp.Client(transport, cache=None, validate_tool_results=False) as self._client:
-            page = await self._client.list_tools()
-            tools = list(page.tools)
-            while page.next_cursor:
-                if len(tools) > _MAX_TOOLS:
-                    raise ValueError(f"it lists more than {_MAX_TOOLS:,} tools")
-                page = await self._client.list_tools(cursor=page.next_cursor)
-                tools += page.tools
-            self._tools.set_result(tools)
+            await self._list_tools()
+            self._ready.set_result(None)
             await anyio.sleep_forever()
 
     @asynccontextmanager
@@ -140,7 +162,7 @@ class Connection:
                     async for message in incoming:
                         await sender.send(message)
                 self._ended = True
-                if self._tools.done():  # Until then, the handshake fails with a better error.
+                if self._ready.done():  # Until then, the handshake fails with a better error.
                     self._stop.set()
 
         async with (

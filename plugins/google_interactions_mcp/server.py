@@ -76,7 +76,7 @@ class MCPServer(ToolSet):
         self._all_need_approval = needs_approval is True
         self._need_approval = frozenset(() if isinstance(needs_approval, bool) else needs_approval)
         self._connect_timeout = connect_timeout
-        self._declarations: dict[str, Function] | None = None
+        self._declared: tuple[list[Tool], dict[str, Function]] | None = None
         self._connection: Connection | None = None
         self._disconnect: Callable[[], object] = lambda: None
         self._locks: dict[int, threading.Lock] = {}
@@ -85,23 +85,32 @@ class MCPServer(ToolSet):
         return f"<MCPServer {self._endpoint.label}>"
 
     def tools(self, deadline: Deadline | None = None) -> list[Function]:
-        """Return the server's tools. Only the first call waits for the server.
+        """Return the server's tools, connecting first if there is no connection.
 
         Args:
             deadline: Ends the wait, if it comes before `connect_timeout`.
 
         Raises:
-            TransportError: The server cannot be started or reached.
+            TransportError: The server cannot be started or reached, and never listed its tools.
             DeadlineError: It did not answer in time.
             RequestError: `allowed` or `needs_approval` names a tool that the server lacks.
             PluginError: The `mcp` package is not installed.
         """
-        if self._declarations is None:
-            self._declarations = self._declare(self._connect(deadline)[1])
+        deadline = deadline or Deadline(_SECONDS_OUTSIDE_A_RUN)
+        declared = self._declared
+        try:
+            listed = self._connect(deadline).tools(deadline)
+        except TransportError as error:
+            if declared is None:
+                raise
+            deadline.remaining()
+            _log.warning("%s", error)  # The model may not need it, and is told if it does.
+        else:
+            if declared is None or declared[0] != listed:
+                declared = self._declared = listed, self._declare(listed)
         # The handlers are not kept, so that dropping this object ends the process at once.
         return [
-            replace(function, handler=self._handler(name))
-            for name, function in self._declarations.items()
+            replace(function, handler=self._handler(name)) for name, function in declared[1].items()
         ]
 
     def close(self) -> None:
@@ -114,7 +123,7 @@ class MCPServer(ToolSet):
         """Each process has its own, because a fork may copy a lock that is held."""
         return self._locks.setdefault(os.getpid(), threading.Lock())
 
-    def _connect(self, of_call: Deadline | None) -> tuple[Connection, list[Tool]]:
+    def _connect(self, of_call: Deadline) -> Connection:
         import_extra("mcp", "mcp")
         from .connection import Connection
 
@@ -125,9 +134,10 @@ class MCPServer(ToolSet):
                 self._disconnect = weakref.finalize(self, self._connection.close)
             connection = self._connection
         own = Deadline(self._connect_timeout)
-        deadline = min(own, of_call or own, key=Deadline.remaining)
+        deadline = min(own, of_call, key=Deadline.remaining)
         try:
-            return connection, connection.tools(deadline)
+            connection.wait_until_ready(deadline)
+            return connection
         except ClosedError:
             raise
         except DeadlineError:
@@ -173,7 +183,7 @@ class MCPServer(ToolSet):
         deadline = current_deadline() or Deadline(_SECONDS_OUTSIDE_A_RUN)
         for _ in range(2):  # Only a call that the server cannot have run is sent again.
             try:
-                connection, _tools = self._connect(deadline)
+                connection = self._connect(deadline)
             except TransportError as error:
                 deadline.remaining()
                 _log.warning("%s", error)

@@ -1,5 +1,6 @@
 """`MCPServer` against real servers, over both transports."""
 
+import asyncio
 import json
 import os
 import signal
@@ -20,6 +21,7 @@ from google_interactions import (
     DeadlineError,
     RequestError,
     ToolError,
+    ToolSet,
     TransportError,
     needs_approval,
 )
@@ -215,6 +217,64 @@ def test_a_crash_is_reported_and_the_call_is_not_repeated(gemini, model, tmp_pat
         while threads <= set(threading.enumerate()):  # The connection's thread ends with it.
             time.sleep(0.02)
         assert int(call(server, "pid")) != pid
+
+
+def test_the_list_follows_the_server_through_a_change_and_a_restart():
+    with MCPServer(COMMAND) as server:
+        call(server, "unlock")
+        assert call(server, "hidden") == "Found."
+        server.close()
+        assert "hidden" not in [tool.name for tool in server.tools()]
+
+
+def test_the_last_list_serves_while_the_server_is_down(gemini, model, tmp_path):
+    (program := tmp_path / "python").write_text(f'#!/bin/sh\nexec {sys.executable} "$@"')
+    program.chmod(0o700)
+    with MCPServer([program, COMMAND[1]]) as server:
+        server.tools()
+        server.close()
+        program.unlink()
+        assert "unavailable" in result_of(gemini, model, server, "pid")["result"][0]["text"]
+
+
+@pytest.mark.parametrize("method", ["stream", "run_stream", "chat"])
+def test_a_stream_lists_no_tools_on_the_event_loop(gemini, model, method):
+    gemini.script("Hello.")
+    threads = set()
+
+    class Slow(ToolSet):
+        def tools(self, deadline=None):
+            threads.add(threading.current_thread())
+            return [is_running]
+
+    async def main():
+        start = model.chat().stream if method == "chat" else getattr(model, method)
+        with pytest.raises(RequestError):
+            start("", tools=[Slow()])
+        return await start("Hi", tools=[Slow()], tool_choice="none").areply()
+
+    assert asyncio.run(main()).status == "completed"
+    assert threads and threading.current_thread() not in threads
+
+
+def test_under_gevent_two_servers_work_and_no_other_greenlet_sees_their_loops(web):
+    program = f"""
+from gevent import monkey; monkey.patch_all()
+import asyncio, gevent
+from google_interactions_mcp import MCPServer
+
+def add(server, number):
+    total = server.tools()[0].handler(a=number, b=1)[0].text
+    return total, asyncio.run(asyncio.sleep(0, "no loop"))
+
+servers = [MCPServer(each, allowed=["add"]) for each in ({list(map(str, COMMAND))}, {web.url!r})]
+print([each.get() for each in [gevent.spawn(add, servers[n % 2], n) for n in range(4)]])
+servers[1].close()
+print(add(servers[0], 8))
+"""
+    done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
+    assert (done.returncode, done.stderr) == (0, "")
+    assert done.stdout == f"{[(str(n), 'no loop') for n in range(1, 5)]}\n('9', 'no loop')\n"
 
 
 def test_a_web_server_that_crashes_and_returns(tmp_path):
