@@ -40,7 +40,10 @@ class Binding:
         own["plugins"] = self._plugins
         for name in {"plugins", "block", "require"} & own.keys() & given.keys():
             given[name] = [*own[name], *given[name]]  # A rate limit must not displace a redactor.
-        client = Client(**own | given)
+        return self.bind(Client(**own | given))
+
+    def bind(self, client: Client) -> Model:
+        """Return the model on this client, whose own key, address and plugins then apply."""
         return bind(self.name, self._settings, client)
 
     def _key(self) -> str:

@@ -1,4 +1,4 @@
-"""Django: models from settings, streams as responses, and the store `storage="django:"`.
+"""Django: models from settings, streams and chats as responses, and the store `storage="django:"`.
 
 It builds on the `web` and `sql` packages. Every `Client()` imports this file, so Django is
 imported only inside the functions.
@@ -7,37 +7,99 @@ imported only inside the functions.
 from __future__ import annotations
 
 import sys
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Unpack
 
-from google_interactions import Model, Store, StoreError, Stream, hookimpl, import_extra
+from google_interactions import Chat, Model, Store, StoreError, Stream, hookimpl, import_extra
 
 if TYPE_CHECKING:
-    from collections.abc import Collection
+    from collections.abc import Mapping
     from contextlib import AbstractContextManager
+    from types import EllipsisType
 
-    from django.http import StreamingHttpResponse
+    from django.http import HttpRequest, HttpResponseBase
 
-    from google_interactions_web import Private
+    from google_interactions_web import ChatOptions, StreamOptions
 
-__all__ = ["get_model", "stream_response"]
+__all__ = ["chat_response", "error_response", "get_model", "stream_response"]
 
 
-def get_model(name: str = "default") -> Model:
-    """Return a model of the `GOOGLE_INTERACTIONS` setting."""
+def get_model(name: str = "default", *, api_key: str | EllipsisType = ...) -> Model:
+    """Return a model of the `GOOGLE_INTERACTIONS` setting.
+
+    Args:
+        name: The entry's name.
+        api_key: A tenant's key, to use in the place of the site's. None is an error.
+
+    Raises:
+        RequestError: The setting, the name or the key is bad or missing. It is also logged.
+    """
     import_extra("django", "django")
     from .conf import configured_model
 
-    return configured_model(name)
+    return configured_model(name, api_key)
 
 
 def stream_response(
-    stream: Stream[Any], *, reveal: Collection[Private] = ()
-) -> StreamingHttpResponse:
-    """Return a stream as server-sent events, from a sync or an async view, under WSGI or ASGI."""
-    import_extra("django", "django")
-    from .response import EventStreamResponse
+    stream: Stream[Any] | None, **options: Unpack[StreamOptions]
+) -> HttpResponseBase:
+    """Return a stream as server-sent events, from a sync or an async view, under WSGI or ASGI.
 
-    return EventStreamResponse(stream, reveal)
+    Args:
+        stream: Any stream. One from `Chat.follow` honours `Last-Event-ID`, and None gives a 204.
+        options: See `google_interactions_web.StreamOptions`.
+
+    Raises:
+        RequestError: An argument is bad.
+    """
+    import_extra("django", "django")
+    from google_interactions_web import answer_stream
+
+    from .request import last_event_id
+    from .response import to_django
+
+    return to_django(answer_stream(stream, last_event_id.get(), **options))
+
+
+def chat_response(
+    request: HttpRequest, chat: Chat[Any], action: str, **options: Unpack[ChatOptions]
+) -> HttpResponseBase:
+    """Answer a request to a chat, from a sync view that has checked the visitor.
+
+    Args:
+        request: The view's request.
+        chat: The visitor's conversation.
+        action: `history`, `send`, `stream`, `stop` or `file`. It may come from the URL.
+        options: See `google_interactions_web.ChatOptions`.
+
+    Returns:
+        JSON, events or a file. A failure becomes JSON with a `code` and a `message`.
+
+    Raises:
+        RequestError: An option is bad.
+    """
+    from google_interactions_web import answer_request
+
+    from .connections import release_connections
+    from .request import from_django
+    from .response import to_django
+
+    release_connections()  # The store then borrows one of a few, however many visitors arrive.
+    return to_django(answer_request(from_django(request), chat, action, **options))
+
+
+def error_response(
+    error: Exception, errors: Mapping[type[Exception], tuple[str, str]] | None = None
+) -> HttpResponseBase:
+    """Log an error, and return its code and a message that is safe to show, as JSON.
+
+    `errors` gives your own code and message for each class of exception.
+    """
+    import_extra("django", "django")
+    from google_interactions_web import answer_error
+
+    from .response import to_django
+
+    return to_django(answer_error(error, errors))
 
 
 @hookimpl
@@ -61,3 +123,20 @@ def around_tool() -> AbstractContextManager[None] | None:
     from .connections import closing_new_connections
 
     return closing_new_connections()
+
+
+@hookimpl
+def around_background_turn() -> AbstractContextManager[None] | None:
+    if "django.db" not in sys.modules:
+        return None
+    from .threads import background_context
+
+    return background_context()
+
+
+@hookimpl
+def exchange_starting() -> None:
+    if "django.db" in sys.modules:
+        from .threads import release_before_waiting
+
+        release_before_waiting()

@@ -2,6 +2,7 @@
 
 from django.apps import AppConfig
 from django.core import checks
+from django.core.signals import request_started
 
 
 class GoogleInteractionsConfig(AppConfig):
@@ -11,5 +12,7 @@ class GoogleInteractionsConfig(AppConfig):
 
     def ready(self) -> None:
         from .conf import check_setting
+        from .request import note_last_event_id
 
         checks.register(check_setting)
+        request_started.connect(note_last_event_id)

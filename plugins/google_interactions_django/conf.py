@@ -1,5 +1,7 @@
 """The `GOOGLE_INTERACTIONS` setting."""
 
+from types import EllipsisType
+
 from django.conf import settings
 from django.core import checks
 
@@ -9,8 +11,8 @@ from google_interactions_web import SETTING, ModelCache
 _models = ModelCache()
 
 
-def configured_model(name: str) -> Model:
-    return _models.model(getattr(settings, SETTING, None), name)
+def configured_model(name: str, api_key: str | EllipsisType) -> Model:
+    return _models.model(getattr(settings, SETTING, None), name, api_key)
 
 
 def check_setting(**kwargs: object) -> list[checks.CheckMessage]:

@@ -23,6 +23,13 @@ def closing_new_connections() -> Iterator[None]:
             connection.close()
 
 
+def release_connections() -> None:
+    """Close this thread's connections, except in a transaction. They reopen when they are used."""
+    for connection in _open_connections():
+        if connection.autocommit and not connection.in_atomic_block:
+            connection.close()
+
+
 def _open_connections() -> set[BaseDatabaseWrapper]:
     known = connections.all(initialized_only=True) if settings.configured else []
     return {each for each in known if each.connection is not None}

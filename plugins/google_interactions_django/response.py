@@ -1,26 +1,33 @@
-"""One response for both WSGI and ASGI."""
+"""Django's responses, with one for events that is live under both WSGI and ASGI."""
 
 import asyncio
-from collections.abc import AsyncIterator, Collection
-from typing import Any
+from collections.abc import AsyncIterator
 
 from asgiref.sync import sync_to_async
-from django.http import StreamingHttpResponse
+from django.http import HttpResponse, HttpResponseBase, StreamingHttpResponse
 
-from google_interactions import Stream
-from google_interactions_web import HEADERS, EventStream, Private
+from google_interactions_web import EventStream, WebResponse
+
+from .threads import reading_context
+
+
+def to_django(answer: WebResponse) -> HttpResponseBase:
+    if isinstance(answer.body, bytes):
+        return HttpResponse(answer.body, status=answer.status, headers=dict(answer.headers))
+    return EventStreamResponse(answer.body)
 
 
 class EventStreamResponse(StreamingHttpResponse):
-    def __init__(self, stream: Stream[Any], reveal: Collection[Private]) -> None:
-        self._events = EventStream(stream, reveal=reveal)
-        super().__init__(self._events, headers=dict(HEADERS))
+    def __init__(self, events: EventStream) -> None:
+        self._events = events
+        events.reading_context = reading_context
+        super().__init__(events, headers=events.headers)
 
     async def __aiter__(self) -> AsyncIterator[bytes]:
         """Under ASGI, read chunk by chunk, where Django would read to the end first.
 
-        Each request has a thread of its own for `sync_to_async`. On it, tools and the store see
-        the request's language, time zone and database connections, which Django then closes.
+        Each request has a thread of its own for `sync_to_async`, which has the request's database
+        connections. Reading starts there, so that they can be released and lent to the tools.
         """
         if self.is_async:  # Middleware has replaced the content.
             async for part in super().__aiter__():

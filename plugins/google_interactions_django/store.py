@@ -11,8 +11,8 @@ from django.db.backends.utils import CursorWrapper
 from google_interactions import ConflictError, StoreError
 from google_interactions_sql import Schema, Session, SQLStore
 
-from .connections import closing_new_connections
 from .models import AttachmentUse, Conversation, StoredAttachment, StoredEntry
+from .pool import connected
 
 R = TypeVar("R")
 
@@ -69,7 +69,7 @@ class DjangoStore(SQLStore):
             db = connections[self._database()]
             # Even a failed read would break the transaction around it, but for a savepoint.
             atomic = transaction.atomic(db.alias) if writes or db.in_atomic_block else nullcontext()
-            with closing_new_connections(), atomic, db.cursor() as cursor:
+            with connected(db), atomic, db.cursor() as cursor:
                 return work(_DjangoSession(db.vendor, cursor))
         except StoreError:
             raise

@@ -1,39 +1,110 @@
-"""Flask: models from `app.config`, and streams as responses. It builds on the `web` plugin."""
+"""Flask: models from `app.config`, and streams and chats as responses.
 
-from collections.abc import Collection
-from typing import TYPE_CHECKING, Any
+It builds on the `web` plugin. Every `Client()` imports this file, so Flask and that plugin are
+imported only inside the functions.
+"""
 
-from google_interactions import Model, Stream, import_extra
-from google_interactions_web import HEADERS, SETTING, EventStream, ModelCache, Private
+from __future__ import annotations
+
+import sys
+from typing import TYPE_CHECKING, Any, Unpack
+
+from google_interactions import Chat, Model, Stream, hookimpl, import_extra
 
 if TYPE_CHECKING:
-    import flask
-else:
-    flask = import_extra("flask", "flask")
+    from collections.abc import Mapping
+    from contextlib import AbstractContextManager
+    from types import EllipsisType
 
-__all__ = ["get_model", "init_app", "stream_response"]
+    import flask
+
+    from google_interactions_web import ChatOptions, StreamOptions
+
+__all__ = ["chat_response", "error_response", "get_model", "init_app", "stream_response"]
 
 
 def init_app(app: flask.Flask) -> None:
-    """Check `app.config["GOOGLE_INTERACTIONS"]` now, rather than in the first request."""
-    _models(app).load(app.config.get(SETTING))
+    """Check `app.config["GOOGLE_INTERACTIONS"]` now, and raise `RequestError` if it is bad."""
+    from .conf import check_setting
+
+    check_setting(app)
 
 
-def get_model(name: str = "default") -> Model:
-    """Return a model of the current app's `GOOGLE_INTERACTIONS` setting."""
-    return _models(flask.current_app).model(flask.current_app.config.get(SETTING), name)
+def get_model(name: str = "default", *, api_key: str | EllipsisType = ...) -> Model:
+    """Return a model of the current app's `GOOGLE_INTERACTIONS` setting.
+
+    Args:
+        name: The entry's name.
+        api_key: A tenant's key, to use in the place of the site's. None is an error.
+
+    Raises:
+        RequestError: The setting, the name or the key is bad or missing. It is also logged.
+    """
+    import_extra("flask", "flask")
+    from .conf import configured_model
+
+    return configured_model(name, api_key)
 
 
-def stream_response(stream: Stream[Any], *, reveal: Collection[Private] = ()) -> flask.Response:
-    """Return a stream as server-sent events. Its tools can use `request`, `session` and `g`."""
-    events = EventStream(stream, reveal=reveal)
-    response = flask.current_app.response_class(
-        flask.stream_with_context(iter(events)), headers=dict(HEADERS)
-    )
-    response.call_on_close(events.close)  # A generator that never started cleans nothing up.
-    return response
+def stream_response(stream: Stream[Any] | None, **options: Unpack[StreamOptions]) -> flask.Response:
+    """Return a stream as server-sent events. Its tools can use `request`, `session` and `g`.
+
+    Args:
+        stream: Any stream. One from `Chat.follow` honours `Last-Event-ID`, and None gives a 204.
+        options: See `google_interactions_web.StreamOptions`.
+
+    Raises:
+        RequestError: An argument is bad.
+    """
+    request = import_extra("flask", "flask").request
+    from google_interactions_web import answer_stream
+
+    from .response import to_flask
+
+    return to_flask(answer_stream(stream, request.headers.get("Last-Event-ID"), **options))
 
 
-def _models(app: flask.Flask) -> ModelCache:
-    models: ModelCache = app.extensions.setdefault("google_interactions", ModelCache())
-    return models
+def chat_response(chat: Chat[Any], action: str, **options: Unpack[ChatOptions]) -> flask.Response:
+    """Answer the current request to a chat. The view must check the visitor and the CSRF token.
+
+    Args:
+        chat: The visitor's conversation.
+        action: `history`, `send`, `stream`, `stop` or `file`. It may come from the URL.
+        options: See `google_interactions_web.ChatOptions`.
+
+    Returns:
+        JSON, events or a file. A failure becomes JSON with a `code` and a `message`.
+
+    Raises:
+        RequestError: An option is bad.
+    """
+    import_extra("flask", "flask")
+    from google_interactions_web import answer_request
+
+    from .response import current_request, to_flask
+
+    return to_flask(answer_request(current_request(), chat, action, **options))
+
+
+def error_response(
+    error: Exception, errors: Mapping[type[Exception], tuple[str, str]] | None = None
+) -> flask.Response:
+    """Log an error, and return its code and a message that is safe to show, as JSON.
+
+    `errors` gives your own code and message for each class of exception.
+    """
+    import_extra("flask", "flask")
+    from google_interactions_web import answer_error
+
+    from .response import to_flask
+
+    return to_flask(answer_error(error, errors))
+
+
+@hookimpl
+def around_background_turn() -> AbstractContextManager[None] | None:
+    if "flask" not in sys.modules:
+        return None
+    from .contexts import copied_contexts
+
+    return copied_contexts()

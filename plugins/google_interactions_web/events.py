@@ -1,34 +1,22 @@
 """A stream, as the body of a server-sent-events response."""
 
 import json
-import logging
-from collections.abc import AsyncGenerator, Collection, Generator
+import math
+import time
+from collections.abc import AsyncGenerator, Callable, Collection, Generator, Iterator
+from concurrent.futures import wait
+from contextlib import AbstractContextManager, nullcontext
 from types import MappingProxyType
-from typing import Any, Literal, TypeAlias, get_args
+from typing import Any, Literal, TypedDict, Unpack
 
-from google_interactions import (
-    AudioDelta,
-    BlockedError,
-    ClosedError,
-    ConflictError,
-    DeadlineError,
-    Event,
-    RateLimitError,
-    Reply,
-    RequestError,
-    Stream,
-    Text,
-    TextDelta,
-    ThoughtDelta,
-    ToolCall,
-    ToolResult,
-)
+from google_interactions import Chat, ClosedError, Reply, RequestError, Stream, TurnStream
 
-from .messages import message_data
-
-logger = logging.getLogger("google_interactions.web")
-
-Private: TypeAlias = Literal["thoughts", "arguments", "results"]
+from .ai_sdk import AISDKProtocol
+from .errors import ErrorMap, check_error_map, report
+from .native import NativeProtocol
+from .presenter import Presenter, Private, find_turn
+from .protocol import Protocol
+from .reader import Reader
 
 HEADERS = MappingProxyType(
     {
@@ -39,102 +27,199 @@ HEADERS = MappingProxyType(
     }
 )
 
-# Sends the headers at once. By default, an EventSource would pay for a new call every few seconds.
-_OPENING = b"retry: 86400000\n\n"
-# In place of a hidden event: a WSGI server learns that the browser has left only by writing.
+_PROTOCOLS: dict[str, Callable[[Presenter], Protocol]] = {
+    "events": NativeProtocol,
+    "ai-sdk": AISDKProtocol,
+}
+# A heartbeat, or the place of a hidden event: a WSGI server sees the browser leave only by writing.
 _COMMENT = b":\n\n"
-_FAILURES = (
-    (ConflictError, "conflict", "The conversation changed meanwhile, so this turn was not saved."),
-    (RateLimitError, "rate_limited", "There are too many requests. Try again later."),
-    (BlockedError, "blocked", "A content filter stopped the answer."),
-    (DeadlineError, "timeout", "The answer took too long."),
-    (Exception, "failed", "The answer could not be completed."),
-)
+# Each partial object repeats the last, so large ones are skipped to keep to this rate.
+_PARTIAL_BYTES_A_SECOND = 100_000
+_SMALL_PARTIAL_BYTES = 2000
+
+
+class StreamOptions(TypedDict, total=False):
+    """How a stream is sent."""
+
+    reveal: Collection[Private]
+    """What else the browser may see: `"thoughts"`, and tools' `"arguments"` and `"results"`."""
+    protocol: Literal["events", "ai-sdk"]
+    """The wire format. The default is `"events"`."""
+    heartbeat: float | None
+    """The seconds of silence after which a comment is sent. The default is 15."""
+    errors: ErrorMap | None
+    """Your own code and message for each class of exception."""
+    partial: bool
+    """Whether to send the structured output so far, in the place of the other events."""
+    browser_tools: Collection[str]
+    """The names of the functions that the page runs. It sees their arguments and results."""
+    file_url: str | None
+    """The address of the chat's `file` action. Without one, files go as `data:` URLs."""
+
+
+def make_protocol(options: StreamOptions, chat: Chat[Any] | None) -> Protocol:
+    """Check the options, and return the wire format that they name."""
+    if unknown := options.keys() - StreamOptions.__annotations__.keys():
+        raise RequestError(f"Unknown option {min(unknown)!r}")
+    if (name := options.get("protocol", "events")) not in _PROTOCOLS:
+        raise RequestError(f"protocol must be 'events' or 'ai-sdk', not {name!r}")
+    seconds = options.get("heartbeat")
+    if seconds is not None and not (type(seconds) in (int, float) and 0 < seconds < math.inf):
+        raise RequestError("heartbeat must be a positive number of seconds, or None")
+    check_error_map(options.get("errors") or {})
+    presenter = Presenter(
+        reveal=options.get("reveal", ()),
+        browser_tools=options.get("browser_tools", ()),
+        file_url=options.get("file_url"),
+        chat=chat,
+    )
+    return _PROTOCOLS[name](presenter)
 
 
 class EventStream:
-    """A response's body. Iterate it once, with `for` or `async for`, and send it with `HEADERS`.
+    """A response's body. Iterate it once, with `for` or `async for`, and send it with `headers`.
 
-    `reveal` names what else the browser may see: `"thoughts"`, and tools' `"arguments"` and
-    `"results"`.
+    Args:
+        stream: From `stream`, `run_stream`, `start` or `follow`.
+        chat: The chat of a started or followed turn. With it, `done` holds the whole saved turn.
+        last_event_id: The request's `Last-Event-ID`. A followed turn goes on after that event.
+        options: See `StreamOptions`.
+
+    Raises:
+        RequestError: An argument is bad.
     """
 
-    def __init__(self, stream: Stream[Any], *, reveal: Collection[Private] = ()) -> None:
+    def __init__(
+        self,
+        stream: Stream[Any],
+        *,
+        chat: Chat[Any] | None = None,
+        last_event_id: str | None = None,
+        **options: Unpack[StreamOptions],
+    ) -> None:
         if not isinstance(stream, Stream):
             raise RequestError(
-                f"Expected a Stream, such as chat.stream(...), not {type(stream).__name__}"
+                f"Expected a Stream, such as chat.stream(...), not {type(stream).__name__}. "
+                "For partial objects, pass the stream itself with partial=True"
             )
-        if not set(reveal) <= set(get_args(Private)):
-            raise RequestError(f"reveal takes a list of any of {get_args(Private)}, not {reveal!r}")
-        self._stream, self._reveal = stream, frozenset(reveal)
+        self._stream, self._chat = stream, chat
+        self._protocol = make_protocol(options, chat)
+        self._heartbeat = options.get("heartbeat", 15)
+        self._errors = options.get("errors") or {}
+        self._is_partial = options.get("partial", False)
         self._closed = False
+        self.headers = {**HEADERS, **self._protocol.headers}
+        """The headers to send."""
+        self.reading_context: Callable[[], AbstractContextManager[object]] = nullcontext
+        """Called on the iterating thread. Its manager is held on the one that runs the tools."""
+        if last_event_id and isinstance(stream, TurnStream) and self._event_id():
+            stream.skip_to(last_event_id)
 
     def __iter__(self) -> Generator[bytes, None, None]:
         try:
-            yield _OPENING
-            for event in self._stream:
-                yield self._progress(event)
-                if self._closed:  # Another thread may be inside the stream, closing it.
-                    raise ClosedError("The response was closed")
-            yield self._done(self._stream.reply())
-        except Exception as error:
-            yield self._failure(error)
+            context = self.reading_context()
+            yield self._opening()
+            if self._heartbeat is None:
+                with context:
+                    yield from self._chunks()
+            else:
+                yield from self._with_heartbeats(Reader(self._chunks(), context))
         finally:
             self.close()
 
     async def __aiter__(self) -> AsyncGenerator[bytes, None]:
+        import asyncio  # It is slow to import.
+
+        reader = Reader(self._chunks(), self.reading_context())
         try:
-            yield _OPENING
-            async for event in self._stream:
-                yield self._progress(event)
-            yield self._done(await self._stream.areply())
-        except Exception as error:
-            yield self._failure(error)
+            yield self._opening()
+            while True:
+                chunk = asyncio.wrap_future(reader.read())
+                while not (await asyncio.wait([chunk], timeout=self._heartbeat))[0]:
+                    yield _COMMENT
+                if not chunk.result():
+                    break
+                yield chunk.result()
         finally:
-            await self._stream.aclose()
+            # Closing may write to the store. It goes on even if this task is cancelled again.
+            closing = asyncio.get_running_loop().run_in_executor(None, self.close)
+            ended = asyncio.wrap_future(reader.stop())
+            await asyncio.shield(asyncio.gather(closing, ended))
 
     def close(self) -> None:
-        """End the call, whether or not it was read. Safe to repeat, and from any thread."""
+        """End the call, or leave a started turn. Safe to repeat, and from any thread."""
         self._closed = True
         self._stream.close()
 
-    def _progress(self, event: Event) -> bytes:
-        if isinstance(event, TextDelta):
-            return _frame("text", {"text": event.text})
-        if isinstance(event, ThoughtDelta):
-            shown = "thoughts" in self._reveal
-            return _frame("thought", {"text": event.text}) if shown else _COMMENT
-        if isinstance(event, AudioDelta):  # The browser's events carry no sound.
-            return _COMMENT
-        if isinstance(event, ToolCall):
-            return _frame("tool_call", self._call(event))
-        return _frame("tool_result", self._result(event))
+    def _with_heartbeats(self, reader: Reader) -> Iterator[bytes]:
+        chunk = reader.read()
+        try:
+            while True:
+                while not wait([chunk], self._heartbeat).done:
+                    yield _COMMENT
+                if not chunk.result():
+                    return
+                yield chunk.result()
+                chunk = reader.read()
+        finally:
+            if not chunk.done():
+                self.close()
+            reader.stop().result()  # A running tool still needs the request's resources.
 
-    def _call(self, call: ToolCall) -> dict[str, Any]:
-        private = {"arguments": call.arguments} if "arguments" in self._reveal else {}
-        return {"id": call.id, "name": call.name, **private}
+    def _opening(self) -> bytes:
+        turn_id = self._stream.turn_id if isinstance(self._stream, TurnStream) else None
+        return self._protocol.start(turn_id, self._event_id()).encode()
 
-    def _result(self, result: ToolResult) -> dict[str, Any]:
-        private = {"result": _text_or_object(result)} if "results" in self._reveal else {}
-        return {"id": result.call_id, "name": result.name, "is_error": result.is_error, **private}
+    def _event_id(self) -> str | None:
+        can_skip = self._protocol.can_skip and not self._is_partial
+        stream = self._stream
+        return stream.last_event_id if can_skip and isinstance(stream, TurnStream) else None
 
-    def _done(self, reply: Reply[Any]) -> bytes:
-        pending = [self._call(call) for call in reply.tool_calls]
-        return _frame("done", {"status": reply.status, **message_data(reply), "pending": pending})
+    def _chunks(self) -> Generator[bytes, None, None]:
+        try:
+            try:
+                for frames in self._partials() if self._is_partial else self._events():
+                    yield frames.encode() or _COMMENT
+                    if self._closed:  # Another thread may be inside the stream, closing it.
+                        return
+                ending = self._ending(self._stream.reply())
+            except ClosedError:
+                if self._closed:  # Leaving is no fault.
+                    return
+                if not self._was_removed():
+                    raise
+                ending = self._ending(Reply.from_text("")) | {"status": "stopped"}
+            yield self._protocol.done(ending).encode()
+        except Exception as error:
+            yield self._protocol.error(report(error, self._errors)).encode()
+        finally:
+            self.close()
 
-    def _failure(self, error: Exception) -> bytes:
-        if not (self._closed and isinstance(error, ClosedError)):  # Leaving is no fault.
-            logger.error("A streamed answer failed", exc_info=error)
-        _, code, message = next(each for each in _FAILURES if isinstance(error, each[0]))
-        return _frame("error", {"code": code, "message": message})
+    def _events(self) -> Iterator[str]:
+        return (self._protocol.event(event, self._event_id()) for event in self._stream)
 
+    def _partials(self) -> Iterator[str]:
+        not_before = 0.0
+        for value in self._stream.iter_partial():
+            if time.monotonic() < not_before:
+                yield ""
+                continue
+            frames = self._protocol.partial(value)
+            if len(frames) > _SMALL_PARTIAL_BYTES:
+                not_before = time.monotonic() + len(frames) / _PARTIAL_BYTES_A_SECOND
+            yield frames
 
-def _text_or_object(result: ToolResult) -> object:
-    if isinstance(result.value, dict):
-        return result.value
-    return "".join(part.text for part in result.value if isinstance(part, Text))
+    def _ending(self, reply: Reply[Any]) -> dict[str, Any]:
+        if self._chat and isinstance(self._stream, TurnStream):
+            turn = find_turn(self._chat, self._stream.turn_id)
+            ending = {"turn": None} | self._protocol.presenter.ending(reply, turn)
+        else:
+            ending = self._protocol.presenter.ending(reply, None)
+        if self._is_partial:
+            ending["output"] = json.loads(reply.output_json or "null")
+        return ending
 
-
-def _frame(name: str, data: object) -> bytes:
-    # JSON in ASCII holds no line break of any kind, so no text can end the event or begin another.
-    return f"event: {name}\ndata: {json.dumps(data, separators=(',', ':'))}\n\n".encode()
+    def _was_removed(self) -> bool:
+        """A regeneration that is stopped leaves no turn behind, and neither does an undo."""
+        chat, stream = self._chat, self._stream
+        return bool(chat and isinstance(stream, TurnStream) and not find_turn(chat, stream.turn_id))

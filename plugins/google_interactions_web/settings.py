@@ -1,10 +1,13 @@
 """The models that a framework's setting names."""
 
 import os
+from types import EllipsisType
 from typing import Any
 
-from google_interactions import Model, RequestError
+from google_interactions import Client, InteractionsError, Model, RequestError
 from google_interactions_bindings import load_bindings
+
+from .errors import logger
 
 SETTING = "GOOGLE_INTERACTIONS"
 
@@ -24,9 +27,19 @@ class ModelCache:
         """Check the setting's value, without needing a key."""
         self._load(setting)
 
-    def model(self, setting: object, name: str) -> Model:
-        """Return the model that the setting's value has under this name."""
-        return self._load(setting).model(name)
+    def model(self, setting: object, name: str, api_key: str | EllipsisType = ...) -> Model:
+        """Return the model that the setting's value has under this name.
+
+        With an `api_key`, the model uses that key alone, and shares its connections with the other
+        tenants' models. An error is logged before it is raised, because Django does not print a
+        view's exception unless `DEBUG` is on.
+        """
+        try:
+            loaded = self._load(setting)
+            return loaded.model(name) if api_key is ... else loaded.tenants_model(name, api_key)
+        except InteractionsError as error:
+            logger.error("The model %r of %s cannot be used: %s", name, SETTING, error)
+            raise
 
     def _load(self, setting: object) -> "_Loaded":
         loaded = self._loaded
@@ -44,11 +57,17 @@ class _Loaded:
         self._bindings = load_bindings(setting)
         keys = {binding.settings.get("api_key_env") for binding in self._bindings.values()}
         self._variables = (*_CLIENT_VARIABLES, *filter(None, keys))
-        self._models: dict[str, tuple[list[str | None], Model]] = {}
+        self._models: dict[tuple[str, str | None], tuple[list[str | None], Model]] = {}
 
-    def model(self, name: str) -> Model:
+    def model(self, name: str, api_key: str | None = None) -> Model:
         environment = [os.environ.get(variable) for variable in self._variables]
-        kept = self._models.get(name)
+        kept = self._models.get((name, api_key))
         if kept is None or kept[0] != environment:
-            kept = self._models[name] = environment, self._bindings[name].model()
+            model = self._bindings[name].model(api_key=api_key)
+            kept = self._models[name, api_key] = environment, model
         return kept[1]
+
+    def tenants_model(self, name: str, api_key: str) -> Model:
+        # The shared client has a placeholder, so the site needs no key of its own.
+        shared: Client = self.model(name, "replaced-by-each-tenant").client
+        return self._bindings[name].bind(shared.with_options(api_key=api_key))

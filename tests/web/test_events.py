@@ -45,7 +45,7 @@ def test_text_then_done(gemini, model, body):
     assert parsed(body(model.stream("Hi"))) == [
         ("text", {"text": "Hel"}),
         ("text", {"text": "lo"}),
-        ("done", done | {"search_suggestions": "", "pending": []}),
+        ("done", done | {"search_suggestions": "", "files": [], "pending": []}),
     ]
 
 
@@ -89,7 +89,7 @@ def test_a_paused_turn_lists_its_pending_calls(gemini, model, body):
     data = body(model.chat(tools=[look_up], approve=lambda call: "pause").stream("Hi"))
     done = dict(parsed(data))["done"]
     assert done["status"] == "requires_action"
-    assert done["pending"] == [{"id": "c1", "name": "look_up"}]
+    assert done["pending"] == [{"id": "c1", "name": "look_up", "needs_approval": True}]
     assert b"private" not in data
 
 
@@ -127,6 +127,12 @@ def test_only_web_links_are_kept(url):
     [
         (Fail(400, "internal detail"), "failed"),
         (Fail(429, "internal detail"), "rate_limited"),
+        (Fail(503, "internal detail"), "overloaded"),
+        (Say("Half", then=Fail(503, "internal detail")), "overloaded"),
+        (
+            Fail(400, "The input token count exceeds the maximum number of tokens allowed"),
+            "too_long",
+        ),
         (Say("Half", then=Fail(500, "internal detail")), "failed"),
         (Say("Half", then=HangUp()), "failed"),
         (Call("crash"), "failed"),
@@ -145,7 +151,7 @@ def test_a_failure_is_one_event_and_is_logged(gemini, model, body, caplog, actio
     assert b"internal" not in data
     [record] = caplog.records
     assert (record.name, bool(record.exc_info)) == ("google_interactions.web", True)
-    assert chat.messages == []
+    assert [turn.status for turn in chat.turns()] == ["interrupted"] * isinstance(action, Call)
 
 
 def test_a_timeout_and_a_lost_race_have_their_own_codes(gemini, model, body):
