@@ -67,11 +67,12 @@ class Connection:
         if session is None:
             return None
         credentials = getattr(session, "credentials", None)
-        names = ("service_account_email", "refresh_token", "quota_project_id")
-        # An `auth` object prints with its address, which errs towards telling sessions apart.
+        names = ("service_account_email", "refresh_token", "token")  # A token changes hourly.
+        account = next(filter(None, (getattr(credentials, name, None) for name in names)), None)
+        # An `auth` object prints with its address, which a later one may have, so add its fields.
         auth = getattr(session, "auth", None)
-        headers = dict(getattr(session, "headers", {}))
-        return headers, auth, [getattr(credentials, name, None) for name in names]
+        others = [getattr(session, name, None) for name in ("headers", "params", "cert")]
+        return account, auth, getattr(auth, "__dict__", None), others
 
     def close(self) -> None:
         if session := self._sessions.pop(os.getpid(), None):

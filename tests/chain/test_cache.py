@@ -17,6 +17,7 @@ from google_interactions import (
     dumps,
     hookimpl,
 )
+from google_interactions_batch import Batch
 from google_interactions_cache import Cache, CacheMissError
 from google_interactions_cost import Budget, price
 from google_interactions_fallback import Fallback
@@ -70,7 +71,15 @@ def test_a_chat_with_tools_replays_offline_with_no_key_and_no_spend(
     assert texts == replayed == ["A cat.", "Nothing else."]
     assert paid.total_tokens > 0
     assert not other.requests
-    assert free is None or free.total_tokens == 0
+    assert free.total_tokens == 0
+
+
+def test_a_batch_of_hits_reports_no_spend(gemini, model_with, tmp_path):
+    gemini.default = Say("Yes.", searches=["a query"])
+    model, rows = model_with(Cache(tmp_path / "cache")), [{"prompt": "One"}, {"prompt": "Two"}]
+    paid, free = (Batch(model).run(rows, tmp_path / name) for name in ("paid", "free"))
+    assert paid.cost > 0
+    assert (free.completed, free.cost, free.input_tokens, free.output_tokens) == (2, 0, 0, 0)
 
 
 def test_offline_nothing_is_sent(gemini, tmp_path):

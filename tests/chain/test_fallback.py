@@ -1,3 +1,4 @@
+import flask
 import pytest
 
 from google_interactions import (
@@ -9,6 +10,7 @@ from google_interactions import (
     hookimpl,
 )
 from google_interactions_fallback import Fallback
+from google_interactions_flask import stream_response
 from google_interactions_testing import Call, Fail, HangUp, Say
 from modes import models_asked
 
@@ -116,3 +118,13 @@ def test_a_model_that_refuses_the_others_signature_hands_the_run_back(gemini, mo
 def test_it_needs_the_names_of_models(models):
     with pytest.raises(RequestError, match="model names"):
         Fallback(*models)
+
+
+def test_a_web_response_shows_only_the_answer_of_the_model_that_worked(gemini, model_with):
+    gemini.script(Say(then=Fail(503)), "Hello there.")
+    model, app = model_with(Fallback(LITE)), flask.Flask(__name__)
+    app.get("/")(lambda: stream_response(model.chat().stream("Hello")))
+    events = app.test_client().get("/").text
+    assert ("event: done" in events, "event: error" in events) == (True, False)
+    assert '"Hello there."' in events
+    assert models_asked(gemini) == [FIRST, LITE]
