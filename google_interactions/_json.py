@@ -165,6 +165,8 @@ def skim_json(data: bytes | Encoded, known: Iterable[Encoded] = ()) -> Any:
             between.append(_slice(pieces, position, place[0]))
             found.append(span)
             position = place[1]
+    if not found:
+        return _STRICT_DECODER.decode(b"".join(pieces).decode())
     between.append(_slice(pieces, position, (len(pieces) - 1, len(pieces[-1]))))
     found.reverse()
     # NaN is not JSON, and the parser reports each one, so it can mark where a span stood.
@@ -211,6 +213,11 @@ def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     if len(members) != len(pairs):
         raise ValueError("an object repeats a key")
     return members
+
+
+_STRICT_DECODER = json.JSONDecoder(
+    object_pairs_hook=_without_repeats, parse_constant=_refuse_number
+)
 
 
 def merge_json(base: Mapping[str, Any], extra: Mapping[str, Any]) -> dict[str, Any]:
