@@ -44,7 +44,8 @@ class Encoded:
     @staticmethod
     def of(value: object) -> "Encoded":
         """Encode as `encode_json` does, without copying the large `Encoded` values inside."""
-        return _splice(*_encode_around_spans(value))
+        text, spans = _encode_around_spans(value)
+        return _splice(text, spans) if spans else Encoded(text[0])
 
 
 def encode_json(value: object) -> bytes:

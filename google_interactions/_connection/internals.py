@@ -34,6 +34,8 @@ _WRITE_SIZE = 1 << 18
 _HELD_SIZE = 1 << 16
 # A chunk's size. The last one, of size 0, is left to http.client.
 _CHUNK_HEAD = re.compile(rb"([1-9a-fA-F][0-9a-fA-F]{0,7})\r\n")
+# A success whose headers are all well formed, and within http.client's limit of 100.
+_USUAL_HEAD = re.compile(rb"HTTP/1\.1 200 OK\r\n((?:[\w-]++: [!-~][ -~]*+\r\n){1,90}+)\r\n")
 
 
 def watch_session(session: requests.Session, url: str) -> None:
@@ -243,11 +245,41 @@ class _Reader(io.RawIOBase):
 
 
 class _Response(http.client.HTTPResponse):
+    _method: str
+    _check_close: Callable[[], bool]
+
     def begin(self) -> None:
+        if self._begin_usual():
+            return
         super().begin()
         # urllib3 would log what it could not parse, and a broken server may echo the key there.
         self.headers.defects.clear()
         self.headers.set_payload("")
+
+    def _begin_usual(self) -> bool:
+        """Read a usual head that has arrived whole. Leave any other unread, and return False.
+
+        http.client gives every head to the email parser, which takes a seventh of a short call.
+        """
+        head = _USUAL_HEAD.match(self.fp.peek())
+        if not head or self._method == "HEAD":
+            return False
+        headers = http.client.HTTPMessage()
+        for line in head[1].decode().splitlines():
+            headers.set_raw(*line.split(": ", 1))
+        encoding, length = headers.get("transfer-encoding"), headers.get("content-length", "")
+        if encoding == "chunked":
+            self.chunked, self.length = True, None
+        elif encoding is None and length.isdecimal() and len(length) < 20:
+            self.chunked, self.length = False, int(length)
+        else:
+            return False
+        self.fp.read(head.end())
+        self.code = self.status = 200
+        self.reason, self.version, self.chunk_left = "OK", 11, None
+        self.headers = self.msg = headers
+        self.will_close = self._check_close()
+        return True
 
     def read1(self, n: int = -1) -> bytes:
         """Return all the HTTP chunks that have arrived whole, rather than one at a time."""
