@@ -6,34 +6,41 @@ import assistant
 from flask import Flask, Response, abort, render_template, request, session
 from flask.typing import ResponseReturnValue
 
-from google_interactions import Chat
-from google_interactions_flask import get_model, init_app, stream_response
-from google_interactions_web import message_data
+from google_interactions import Chat, InteractionsError
+from google_interactions_flask import chat_response, error_response, get_model, init_app
+
+STORAGE = f"sqlite:///{assistant.DATA / 'flask-chat.db'}"
 
 app = Flask(__name__)
 app.config.update(
     SECRET_KEY=assistant.SECRET_KEY,
+    PERMANENT_SESSION_LIFETIME=assistant.COOKIE_LIFETIME,
+    SESSION_REFRESH_EACH_REQUEST=False,
     SESSION_COOKIE_SAMESITE="Lax",
-    MAX_CONTENT_LENGTH=100_000,
+    SESSION_COOKIE_SECURE=bool(assistant.HOST),
+    MAX_CONTENT_LENGTH=assistant.LIMITS["max_file_bytes"] + 1_000_000,
     GOOGLE_INTERACTIONS=assistant.GOOGLE_INTERACTIONS,
 )
+app.register_error_handler(InteractionsError, error_response)
 init_app(app)
 
 
-def visitors_chat() -> Chat:
-    # The id comes from the signed cookie alone, so a visitor cannot name another's.
+def visitor() -> str:
+    """With sign-in, return the user's id here."""
     if "visitor" not in session:
         abort(403)
-    storage = f"sqlite:///{assistant.DATA / 'flask-chat.db'}"
-    return get_model().chat(storage=storage, id=session["visitor"], window=50)
+    return session["visitor"]
+
+
+def open_chat(id: str) -> Chat:
+    return assistant.open_chat(get_model(), STORAGE, visitor(), id)
 
 
 @app.before_request
-def check_csrf_token() -> None:
-    if request.method == "POST":
-        given, expected = request.headers.get("X-CSRFToken", ""), session.get("csrf_token")
-        if not expected or not secrets.compare_digest(given.encode(), expected.encode()):
-            abort(403)
+def refuse_other_sites() -> None:
+    # A browser lets no other site add a header to a request, so this prevents CSRF.
+    if request.method == "POST" and "X-Requested-With" not in request.headers:
+        abort(403)
 
 
 @app.after_request
@@ -45,25 +52,29 @@ def protect(response: Response) -> Response:
 
 @app.get("/")
 def page() -> ResponseReturnValue:
-    session.setdefault("visitor", assistant.new_token())
-    token = session.setdefault("csrf_token", assistant.new_token())
-    return render_template("chat.html", framework="Flask", csrf_token=token)
+    session.setdefault("visitor", secrets.token_hex(16))
+    session.permanent = True  # Each visit renews the cookie.
+    return render_template("chat.html", **assistant.LIMITS)
 
 
-@app.get("/history")
-def history() -> ResponseReturnValue:
-    return {"messages": [message_data(each) for each in visitors_chat().messages]}
+@app.get("/chats")
+def chats() -> ResponseReturnValue:
+    return assistant.list_chats(get_model(), STORAGE, visitor(), request.args.get("after"))
 
 
-@app.post("/send")
-def send() -> ResponseReturnValue:
-    message = request.form.get("message", "")
-    if not assistant.is_acceptable(message):
-        return assistant.BAD_MESSAGE, 400
-    return stream_response(visitors_chat().stream(message))
-
-
-@app.post("/clear")
-def clear() -> ResponseReturnValue:
-    visitors_chat().delete()
+@app.post("/chats/<id>/rename")
+def rename(id: str) -> ResponseReturnValue:
+    open_chat(id).update(title=request.form.get("title", ""))
     return "", 204
+
+
+@app.post("/chats/<id>/delete")
+def delete(id: str) -> ResponseReturnValue:
+    open_chat(id).delete()
+    return "", 204
+
+
+@app.route("/chats/<id>/<action>", methods=["GET", "POST"])
+def chat(id: str, action: str) -> ResponseReturnValue:
+    """The actions are history, send, stream, stop and file."""
+    return chat_response(open_chat(id), action, reveal=["arguments"], **assistant.LIMITS)

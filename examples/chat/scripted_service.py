@@ -30,18 +30,39 @@ SKY = Say(
     ],
     pace=0.02,
 )
+CODE = """Use `Counter`, which counts in **one pass**:
+
+```python
+from collections import Counter
+
+def commonest(text: str, count: int = 3):
+    return Counter(text.lower().split()).most_common(count)
+```
+
+| Step | Time |
+|---|---|
+| Counting *n* words | O(n) |
+| The top *k* of *m* distinct words | O(m log k) |
+"""
+HELP = (
+    "This is a script, not a model. Ask about the sky, for Python code, for the time in Tokyo, "
+    "for a note to support, or for a long answer."
+)
+ANSWERS = {
+    "tokyo": Call("local_time", {"time_zone": "Asia/Tokyo"}),
+    "support": Call("contact_support", {"subject": "Thanks", "body": "The chat works well."}),
+    "sky": SKY,
+    "python": Say(CODE, pace=0.02),
+    "long": Say(" ".join(f"{n}, reload or stop me," for n in range(1, 100)), pace=0.05),
+}
 
 
 def answer(request: Received) -> Say | Call:
     last = request.json["input"][-1]
     if last["type"] == "function_result":
-        return Say(f"In Tokyo it is {last['result'][0]['text']}.", pace=0.02)
-    question = last["content"][0]["text"].lower()
-    if "tokyo" in question:
-        return Call("local_time", {"time_zone": "Asia/Tokyo"})
-    if "sky" in question:
-        return SKY
-    return Say("This is a script, not a model. Ask about the sky, or the time in Tokyo.", pace=0.02)
+        return Say(f"The tool said: {last['result'][0]['text']}", pace=0.02)
+    question = " ".join(part.get("text", "") for part in last["content"]).lower()
+    return next((ANSWERS[word] for word in ANSWERS if word in question), Say(HELP, pace=0.02))
 
 
 if __name__ == "__main__":
