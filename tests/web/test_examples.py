@@ -269,11 +269,12 @@ def test_recorded_search_suggestions_fit_their_frame(site, service, page, record
         assert inside.locator("html").evaluate(fits)
         page.reload()
 
-    page.context.route("https://**", lambda route: route.fulfill(body="Results"))
-    chip = inside.locator(".chip").first
+    chip, local = inside.locator(".chip").first, f"{site.url}static/chat.css"
+    chip.evaluate("(link, url) => { link.href = url }", local)  # The test must not call Google.
+    expect(chip).to_have_attribute("href", local)
     with page.context.expect_page() as opened:
         chip.click()
-    expect(opened.value).to_have_url(chip.evaluate("link => link.href"))
+    expect(opened.value).to_have_url(local)
 
 
 @both_apps
@@ -332,7 +333,7 @@ def visitor(site):
     session = requests.Session()
     session.get(site.url)
     token = session.cookies.get("csrftoken", "")
-    session.headers |= {"X-Requested-With": "fetch", "X-CSRFToken": token}
+    session.headers.update({"X-Requested-With": "fetch", "X-CSRFToken": token})
     return session
 
 

@@ -2,6 +2,7 @@
 
 import * as composer from "./composer.js";
 import { Conversation } from "./conversation.js";
+import { scrollToEnd } from "./scrolling.js";
 import { post } from "./server.js";
 import * as sidebar from "./sidebar.js";
 import { showTurns } from "./turns.js";
@@ -20,6 +21,7 @@ function open() {
   conversation?.close();
   conversation = new Conversation(named ?? newId(), changed);
   $("#log").replaceChildren();
+  scrollToEnd();
   $("#sidebar").hidePopover();
   $("textarea").focus();
   catchUp();
@@ -66,19 +68,16 @@ const actions = {
 
 function draw() {
   frame = null;
-  const main = $("main");
-  const isAtEnd = main.scrollHeight - main.scrollTop - main.clientHeight < 40;
   const title = sidebar.titleOf(conversation.id) || "Chat with Gemini";
   showTurns($("#log"), conversation.turns ?? [], actions);
   sidebar.show(conversation.id);
   setText($("h1"), (document.title = title));
   setText($("#waiting"), waitingText());
-  setText($("#notice"), composer.problem() || noticeText());
+  setText($("#notice"), composer.problem() || conversation.loadFailure || conversation.failure);
   $("#log").ariaBusy = conversation.isBusy;
   $("#send").disabled = conversation.isBusy || Boolean(composer.problem());
   $("#stop").hidden = !conversation.isRunning;
   $("#rename").hidden = $("#delete").hidden = !conversation.turns?.length;
-  if (isAtEnd || conversation.isSending) main.scrollTop = main.scrollHeight;
 }
 
 // A screen reader announces an alert whenever it is written, even with the same words.
@@ -86,12 +85,8 @@ function setText(node, text) {
   if (node.textContent !== text) node.textContent = text;
 }
 
-function noticeText() {
-  return conversation.isOffline ? "The server cannot be reached. Reconnecting…" : conversation.failure;
-}
-
 function waitingText() {
-  if (!conversation.isRunning || conversation.isOffline) return "";
+  if (!conversation.isRunning || conversation.loadFailure) return "";
   const seconds = Math.floor((Date.now() - conversation.lastEventTime) / 1000);
   if (seconds < PATIENCE_SECONDS) return "Answering…";
   return `Waiting for ${seconds} s. The model is thinking or busy, or a rate limit is holding the
@@ -102,6 +97,7 @@ composer.setUp({
   onChange: changed,
   send(text, files) {
     if (conversation.isBusy) return false;
+    scrollToEnd();
     history.replaceState(null, "", `#${conversation.id}`);
     return perform(conversation.ask(text, files));
   },

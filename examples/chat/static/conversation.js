@@ -8,9 +8,10 @@ const RECONNECT_MS = 1000;
 export class Conversation {
   /** The turns in the server's format, or null until they are loaded. */
   turns = null;
-  /** What went wrong, in words for the visitor. */
+  /** Why the visitor's last action failed, or "". */
   failure = "";
-  isOffline = false;
+  /** Why the turns may be out of date, or "". */
+  loadFailure = "";
   isSending = false;
   lastEventTime = Date.now();
 
@@ -100,13 +101,13 @@ export class Conversation {
         // The stream repeats the running turn from its beginning. With 204, it has just ended.
         if (response?.status === 204) response = null;
         if (response) turns.push(withoutAnswer(turns.pop()));
-        this.#update({ turns, isOffline: false });
+        this.#update({ turns, loadFailure: "" });
         if (!isRunning) return;
       } catch (error) {
         if (signal.aborted) return;
-        if (!(error instanceof Unreachable)) return this.#update({ failure: error.message });
+        if (!(error instanceof Unreachable)) return this.#update({ loadFailure: error.message });
         response = null;
-        this.#update({ isOffline: true });
+        this.#update({ loadFailure: `${error.message} Reconnecting…` });
         await new Promise((resolve) => setTimeout(resolve, RECONNECT_MS));
       }
     }
