@@ -30,14 +30,16 @@ def google_search(*, search_types: Sequence[str] = ()) -> HostedTool:
 def search_suggestions(answer: Reply[Any] | Message) -> str:
     """Return the HTML that Google's terms require beside a grounded answer, exactly as it came.
 
-    The blocks of several searches follow one another. Without a search, the string is empty.
+    The blocks of several searches follow one another, and a block that the service repeats is
+    given once. Without a search, the string is empty.
     """
-    return "".join(
+    blocks = (
         found.get("search_suggestions") or ""
         for use in answer.hosted
         if use.tool == _NAME
         for found in use.result or ()
     )
+    return "".join(dict.fromkeys(blocks))
 
 
 @hookimpl

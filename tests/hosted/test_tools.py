@@ -74,7 +74,7 @@ def test_suggestions_are_untouched_and_none_is_lost(gemini, model, stream):
     blocks = ["<style>\r\n a>b {}</style>&amp; é ", "<a href='x?a&b'>2</a>\n"]
     searches = [use("google_search", {}, [{"search_suggestions": html}]) for html in blocks]
     failed = use("google_search", {"queries": ["x"]}, None, is_error=True)
-    gemini.script(Say("Found.", steps=searches[0] + failed + searches[1]))
+    gemini.script(Say("Found.", steps=searches[0] + failed + searches[1] + searches[0]))
     reply = model.generate("Hi", tools=["google_search"], stream=stream)
     assert search_suggestions(reply) == "".join(blocks)
     assert reply.hosted[1] == HostedUse("google_search", {"queries": ["x"]}, [], is_error=True)

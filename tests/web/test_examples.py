@@ -252,10 +252,8 @@ def test_recorded_search_suggestions_fit_their_frame(site, service, page, record
     folder = recordings / "captures" / "vercel-google-search-stream"
     body = (folder / "response.sse").read_bytes()
     service.script(Raw(body, headers={"Content-Type": "text/event-stream"}))
-    recorded = "".join(
-        json.loads(found)
-        for found in re.findall(rb'"search_suggestions": ?("(?:\\.|[^"])*")', body)
-    )
+    blocks = re.findall(rb'"search_suggestions": ?("(?:\\.|[^"])*")', body)
+    [recorded] = map(json.loads, set(blocks))  # The service repeats one block for each query.
     page.goto(site.url)
     ask(page, "What is new?")
     for width, scheme in ((1280, "light"), (360, "dark")):
