@@ -1,14 +1,11 @@
 """A stateless, synchronous client for Gemini's Interactions API."""
 
+import importlib as _importlib
+import typing as _typing
+
 from ._calls.client import Client
 from ._calls.model import Model
 from ._calls.saving import RESULT_SCHEMA_VERSION, dumps, loads
-from ._chat.chat import Chat
-from ._chat.following import TurnStream
-from ._chat.head import Selection
-from ._chat.history import PastTurns
-from ._chat.listing import Conversation
-from ._chat.turn import Turn
 from ._connection.credential import Credential
 from ._connection.deadline import Deadline
 from ._dialects.base import Dialect
@@ -41,8 +38,6 @@ from ._errors import (
     ToolLoopError,
     TransportError,
 )
-from ._exchange.plain_request import HTTPResponse, Metered
-from ._exchange.send import Answer, Send
 from ._plugins.extras import import_extra
 from ._plugins.hooks import hookimpl
 from ._prepare.options import Options
@@ -52,7 +47,6 @@ from ._records.citations import Citation
 from ._records.context_key import ContextKey
 from ._records.continuation import Continuation
 from ._records.handlers import hide_parameters
-from ._records.links import InlineFile, Link
 from ._records.media import Media, MediaOptions
 from ._records.messages import ChatInput, Input, Message
 from ._records.profile import Profile
@@ -67,8 +61,48 @@ from ._stores.store import History, MemoryStore, Store
 from ._streams.stream import Stream
 from ._turn.current import current_deadline
 from ._turn.options import RunOptions
-from ._turn.state import CallRecord, Resume
 from ._version import __version__
+
+# A plain call needs none of these names, so each is imported when it is first asked for.
+_LAZY_MODULES = {
+    "Answer": "._exchange.send",
+    "CallRecord": "._turn.state",
+    "Chat": "._chat.chat",
+    "Conversation": "._chat.listing",
+    "HTTPResponse": "._exchange.plain_request",
+    "InlineFile": "._records.links",
+    "Link": "._records.links",
+    "Metered": "._exchange.plain_request",
+    "PastTurns": "._chat.history",
+    "Resume": "._turn.state",
+    "Selection": "._chat.head",
+    "Send": "._exchange.send",
+    "Turn": "._chat.turn",
+    "TurnStream": "._chat.following",
+}
+
+if _typing.TYPE_CHECKING:
+    from ._chat.chat import Chat
+    from ._chat.following import TurnStream
+    from ._chat.head import Selection
+    from ._chat.history import PastTurns
+    from ._chat.listing import Conversation
+    from ._chat.turn import Turn
+    from ._exchange.plain_request import HTTPResponse, Metered
+    from ._exchange.send import Answer, Send
+    from ._records.links import InlineFile, Link
+    from ._turn.state import CallRecord, Resume
+else:
+
+    def __getattr__(name: str) -> object:
+        if name not in _LAZY_MODULES:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        module = _importlib.import_module(_LAZY_MODULES[name], __name__)
+        return globals().setdefault(name, getattr(module, name))
+
+    def __dir__() -> list[str]:
+        return sorted({*globals(), *_LAZY_MODULES})
+
 
 __all__ = [
     "IDENTITY_SCHEMA_VERSION",

@@ -1,31 +1,22 @@
-"""The entry point."""
+"""The entry point. The code for stored chats and for other requests is imported on first use."""
+
+from __future__ import annotations
 
 import copy
 import dataclasses
 from collections.abc import Collection, Iterable, Mapping
 from datetime import datetime
 from types import EllipsisType
-from typing import IO, Any, Self, Unpack
+from typing import IO, TYPE_CHECKING, Any, Self, Unpack
 from urllib.parse import urlencode
 
 import requests
 
-from .._chat import listing
-from .._chat.chat import off_loop
-from .._chat.listing import Conversation
-from .._chat.setup import check_store
 from .._connection.connection import Connection
 from .._connection.credential import checked_secret
 from .._connection.deadline import Deadline
 from .._errors import RequestError
 from .._exchange.chain import Chain
-from .._exchange.plain_request import (
-    HTTPResponse,
-    Metered,
-    PlainRequest,
-    encode_caller_json,
-    resolve_url,
-)
 from .._exchange.service import NO_KEY, Service, find_base_url, key_in_environment
 from .._plugins.manager import Plugins
 from .._prepare.gates import Gate
@@ -34,8 +25,12 @@ from .._prepare.pipeline import Pipeline
 from .._records.profile import Profile
 from .._stores.store import Store
 from .._streams.stream import drain
-from .._turn.state import TurnStatus
 from .model import Model
+
+if TYPE_CHECKING:
+    from .._chat.listing import Conversation
+    from .._exchange.plain_request import HTTPResponse, Metered
+    from .._turn.state import TurnStatus
 
 
 class Client:
@@ -162,6 +157,8 @@ class Client:
             APIError: The service refused the request.
             TransportError: The connection failed, or the time limit passed.
         """
+        from .._exchange.plain_request import PlainRequest, encode_caller_json, resolve_url
+
         url, headers = resolve_url(self._service, path), dict(headers or {})
         if params:
             url += ("&" if "?" in url else "?") + urlencode(params)
@@ -213,6 +210,8 @@ class Client:
             RequestError: An argument is wrong.
             StoreError: The store failed.
         """
+        from .._chat import listing
+
         store = self._opened(storage)
         return listing.conversations(store, self._plugins, prefix, status, limit, after)
 
@@ -230,6 +229,8 @@ class Client:
             RequestError: An argument is wrong.
             StoreError: The store failed. It is safe to purge again.
         """
+        from .._chat import listing
+
         return listing.purge(self._opened(storage), self._plugins, self, prefix, before)
 
     async def aconversations(
@@ -242,6 +243,8 @@ class Client:
         after: str | None = None,
     ) -> list[Conversation]:
         """Like `conversations`, without blocking the event loop."""
+        from .._chat.chat import off_loop
+
         return await off_loop(
             lambda: self.conversations(
                 storage, prefix=prefix, status=status, limit=limit, after=after
@@ -252,9 +255,13 @@ class Client:
         self, storage: Store | str, *, prefix: str, before: datetime | None = None
     ) -> int:
         """Like `purge`, without blocking the event loop."""
+        from .._chat.chat import off_loop
+
         return await off_loop(lambda: self.purge(storage, prefix=prefix, before=before))
 
     def _opened(self, storage: Store | str) -> Store:
+        from .._chat.setup import check_store
+
         store = self.store(storage) if isinstance(storage, str) else storage
         check_store(store)
         return store

@@ -1,12 +1,12 @@
-"""A model, with its defaults."""
+"""A model, with its defaults. The code for runs and chats is imported on first use."""
+
+from __future__ import annotations
 
 import os
 from collections.abc import Callable, Iterable, Mapping
 from types import MappingProxyType
 from typing import TYPE_CHECKING, Any, Unpack, cast
 
-from .._chat.chat import Chat
-from .._chat.setup import ChatSetup
 from .._connection.deadline import Deadline
 from .._errors import RequestError
 from .._exchange.chain import Chain
@@ -20,12 +20,12 @@ from .._records.request import Request
 from .._records.wire import WireRequest
 from .._stores.store import MemoryStore, Store
 from .._streams.stream import Stream, drain
-from .._turn.driver import Driver, new_turn
 from .._turn.options import RunOptions, check_run_options
-from .._turn.recorder import Recorder
-from .._turn.state import Resume
 
 if TYPE_CHECKING:
+    from .._chat.chat import Chat
+    from .._turn.driver import Driver
+    from .._turn.state import Resume
     from .client import Client
 
 
@@ -62,11 +62,11 @@ class Model:
         return self._pipeline.gate.capabilities
 
     @property
-    def client(self) -> "Client":
+    def client(self) -> Client:
         """The client that made this model."""
         return cast("Client", self._chain.client)
 
-    def with_plugins(self, plugins: Iterable[object]) -> "Model":
+    def with_plugins(self, plugins: Iterable[object]) -> Model:
         """Return a copy of this model whose calls also go through these plugins.
 
         Args:
@@ -176,7 +176,7 @@ class Model:
         *,
         window: int | None = None,
         max_history_tokens: int | None = None,
-        summarize: "bool | str | Model" = False,
+        summarize: bool | str | Model = False,
         **options: Unpack[RunOptions[T]],
     ) -> Chat[T]:
         """Open a conversation. Nothing is read until it is used.
@@ -195,6 +195,9 @@ class Model:
             RequestError: An argument is wrong.
             StoreError: No plugin opens the URL.
         """
+        from .._chat.chat import Chat
+        from .._chat.setup import ChatSetup
+
         if storage is None:
             # The id is what ties a `resume` to its chat, so it must be this one's own.
             storage, id = MemoryStore(), os.urandom(8).hex() if id is None else id
@@ -224,7 +227,7 @@ class Model:
         """Start now, so that a bad call raises at once, unless a tool set may hold up a loop."""
         if not self._pipeline.may_block_loop(options):
             return start()
-        if not isinstance(input, Resume):
+        if not _is_resume(input):
             check_alone(messages := as_messages(input))
             self._pipeline.check_early(messages, options)
 
@@ -234,7 +237,7 @@ class Model:
         return on_first_read()
 
     def _request(self, input: Input, options: Mapping[str, Any]) -> Request:
-        if isinstance(input, Resume):
+        if _is_resume(input):
             raise RequestError("A Resume goes to run, run_stream or a chat")
         messages = as_messages(input)
         return self._pipeline.request(self._pipeline.template(messages, options), messages)
@@ -242,6 +245,10 @@ class Model:
     def _driver(
         self, input: Input | Resume, options: Mapping[str, Any], deadline: Deadline
     ) -> Driver:
+        from .._turn.driver import Driver, new_turn
+        from .._turn.recorder import Recorder
+        from .._turn.state import Resume
+
         if isinstance(input, Resume) and input.origin:  # Its calls would run with no trace.
             raise RequestError("This resume point is from a chat: give it to that chat's send")
         messages = () if isinstance(input, Resume) else as_messages(input)
@@ -257,6 +264,14 @@ class Model:
         if not self._pipeline.plugins.implements("wrap_request"):  # Else it may yet be rerouted.
             self._pipeline.check_capabilities(request)
         return driver
+
+
+def _is_resume(input: object) -> bool:
+    if isinstance(input, str | list):
+        return False
+    from .._turn.state import Resume
+
+    return isinstance(input, Resume)
 
 
 def _then_calls(flow: Flow) -> Flow:

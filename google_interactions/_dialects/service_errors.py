@@ -8,7 +8,6 @@ from typing import Any
 
 from .._errors import APIError, ProtocolError
 from .._json import decode_json
-from .error_kinds import Failure, classify
 
 # Inside a 200 the code is all there is to go by. The small numbers are gRPC's.
 _CODES_BY_STATUS: dict[int, tuple[str | int, ...]] = {
@@ -71,6 +70,8 @@ def _build(document: Any, http_status: int, wait: float | None, fallback: str) -
     if code == _GRPC_ABORTED:
         names.append("aborted")
     text = "\n".join([message, *_detail_lines(details)])
+    from .error_kinds import Failure, classify  # Only a failure needs it.
+
     kind = classify(Failure(status=status, codes=frozenset(names), text=text))
     built = kind.error_class(
         message,

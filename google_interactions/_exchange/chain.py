@@ -14,9 +14,7 @@ from .._records.request import Request
 from .._records.usage import Usage
 from .exchange import Exchange
 from .replies import as_deltas
-from .send import Send
 from .service import Service
-from .wrapping import REASON_FOR_MODEL, Wrapping
 
 
 @dataclass(frozen=True)
@@ -40,6 +38,8 @@ class Chain:
     def _with_reasks(
         self, flow: Flow, request: Request, deadline: Deadline, emit_events: bool
     ) -> Flow:
+        from .wrapping import REASON_FOR_MODEL
+
         rejected: list[Reply[Any]] = []
         while True:
             try:
@@ -89,6 +89,9 @@ class Chain:
         max_retries: int | None,
     ) -> Flow:
         """Send a request through the wrapping plugins from `position` on."""
+        from .send import Send  # Most programs have no such plugin.
+        from .wrapping import Wrapping
+
         wrappers = self.pipeline.plugins.one_by_one("wrap_request")
         if position == len(wrappers):
             exchange = self._exchange(deadline, emit_events, max_retries)

@@ -19,7 +19,6 @@ from .._records.wire import WireRequest
 from .conversation import arrange
 from .gates import Gate
 from .ignored_options import refuse_ignored_options
-from .linking import apply_links
 from .options import SETTINGS, check_options, merge_options
 from .sizes import HOW_TO_SEND_MORE
 from .stateless import check_final_bytes
@@ -122,6 +121,8 @@ class Pipeline:
     def wire(self, request: Request) -> WireRequest:
         """Return the bytes of a request that is really sent, after every check on it."""
         if request.links:
+            from .linking import apply_links
+
             request = apply_links(request, self.dialect)
         self.check_capabilities(request)
         wire = self.dialect.encode(request, self.base_url)

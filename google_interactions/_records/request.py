@@ -4,18 +4,20 @@ import dataclasses
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 from .._json import Encoded, with_commas
 from .attachments import fill_in_pieces
 from .calls import ToolCall, ToolResult
 from .continuation import Continuation
 from .json_values import map_json
-from .links import Link
 from .media import Media
 from .messages import Message, Part
 from .text import Text
 from .tools import Function, HostedTool, TypeSchema
+
+if TYPE_CHECKING:
+    from .links import Link
 
 
 @dataclass(frozen=True)
@@ -42,7 +44,7 @@ class Request:
     validate: Callable[[Any], object] | None = field(default=None, repr=False)
     """The caller's check on the output."""
     reasks: int = 0
-    links: Sequence[Link] = field(default=(), repr=False)
+    links: Sequence["Link"] = field(default=(), repr=False)
     """The inline files that go as URIs. The reply's continuation still has their bytes."""
 
     def replace(self, **changes: Any) -> Self:

@@ -11,7 +11,6 @@ from .._connection.deadline import Deadline
 from .._errors import ClosedError
 from .._foreign import mark_as_reported
 from .._records.reply import Event, Flow, Reply, T, TextDelta
-from .partial_output import PartialOutput
 
 if TYPE_CHECKING:
     from .bridge import Bridge
@@ -86,6 +85,8 @@ class Stream(Generic[T]):
         starts again. The last one is the whole output. Values share their finished parts, so copy
         one before you change it. Raises what `reply` would.
         """
+        from .partial_output import PartialOutput
+
         output = PartialOutput()
         for event in self:
             yield from output.after_event(event)
@@ -131,6 +132,8 @@ class Stream(Generic[T]):
 
     async def aiter_partial(self) -> AsyncIterator[Any]:
         """Like `iter_partial`, without blocking the event loop."""
+        from .partial_output import PartialOutput
+
         output = PartialOutput()
         async for event in self:
             for value in output.after_event(event):

@@ -1,13 +1,22 @@
 """Keeps a chat within `max_history_tokens`, and summarizes what it cuts if `summarize` is set."""
 
-from google_interactions import Client, Deadline, PastTurns, Selection, hookimpl
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from google_interactions import Client, Deadline, hookimpl
+
+if TYPE_CHECKING:
+    from google_interactions import PastTurns, Selection
 
 
 @hookimpl
 def select_history(history: PastTurns, client: Client, deadline: Deadline) -> Selection | None:
     if history.max_tokens is None:
         return None
-    from .budget import first_turn_to_keep  # Every client loads this file, so it stays light.
+    from google_interactions import Selection  # Every client loads this file, so it stays light.
+
+    from .budget import first_turn_to_keep
     from .summary import summarize
 
     current = history.selection or Selection(0)

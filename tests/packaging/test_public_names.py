@@ -49,11 +49,12 @@ DIALECT_KIT = """
 )
 def test_the_public_names(module, names):
     assert sorted(module.__all__) == sorted(names.split())
-    exposed = {name for name in vars(module) if not name.startswith("_")} - {
+    exposed = {name for name in dir(module) if not name.startswith("_")} - {
         "dialect_kit",
         "store_kit",
     }
     assert exposed == set(names.split()) - {"__version__"}
+    assert all(hasattr(module, name) for name in exposed)
 
 
 def test_a_first_call_imports_nothing_that_it_does_not_use(gemini):
@@ -64,3 +65,5 @@ def test_a_first_call_imports_nothing_that_it_does_not_use(gemini):
     heavy = "asyncio marshmallow sqlite3 pydantic django sqlalchemy redis opentelemetry yaml click"
     assert "google_interactions_audit" in loaded
     assert not set(heavy.split()).intersection(loaded)
+    unused = ("google_interactions._chat", "google_interactions._turn.state")
+    assert not [name for name in loaded if name.startswith(unused)]
