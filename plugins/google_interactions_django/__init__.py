@@ -9,7 +9,7 @@ from __future__ import annotations
 import sys
 from typing import TYPE_CHECKING, Any, Unpack
 
-from google_interactions import Chat, Model, Store, StoreError, Stream, hookimpl, import_extra
+from google_interactions import Model, Store, StoreError, Stream, hookimpl, import_extra
 
 if TYPE_CHECKING:
     from collections.abc import Mapping
@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 
     from django.http import HttpRequest, HttpResponseBase
 
+    from google_interactions import Chat
     from google_interactions_web import ChatOptions, StreamOptions
 
 __all__ = ["chat_response", "error_response", "get_model", "stream_response"]
