@@ -55,10 +55,9 @@ def stream_response(
     import_extra("django", "django")
     from google_interactions_web import answer_stream
 
-    from .request import last_event_id
     from .response import to_django
 
-    return to_django(answer_stream(stream, last_event_id.get(), **options))
+    return to_django(answer_stream(stream, **options))
 
 
 def chat_response(

@@ -1,8 +1,8 @@
 """What the `web` plugin needs from Django's request."""
 
+import threading
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from contextvars import ContextVar
 from typing import Any
 from urllib.parse import quote
 
@@ -12,8 +12,9 @@ from django.http.multipartparser import MultiPartParserError
 
 from google_interactions_web import VisitorError, WebRequest
 
-last_event_id: ContextVar[str | None] = ContextVar("last_event_id", default=None)
-"""The current request's header. Django has no current request for `stream_response` to ask."""
+# Django has no current request for `stream_response` to ask. But under both WSGI and ASGI, the
+# thread that receives `request_started` is the one on which the response is later read.
+_this_thread = threading.local()
 
 
 def note_last_event_id(
@@ -21,9 +22,14 @@ def note_last_event_id(
 ) -> None:
     """Receive `request_started`, which has an `environ` under WSGI and a `scope` under ASGI."""
     if scope:
-        last_event_id.set(dict(scope["headers"]).get(b"last-event-id", b"").decode("latin-1"))
+        header = dict(scope.get("headers", ())).get(b"last-event-id", b"").decode("latin-1")
     else:
-        last_event_id.set((environ or {}).get("HTTP_LAST_EVENT_ID"))
+        header = (environ or {}).get("HTTP_LAST_EVENT_ID")
+    _this_thread.last_event_id = header
+
+
+def last_event_id() -> str | None:
+    return getattr(_this_thread, "last_event_id", None)
 
 
 def from_django(request: HttpRequest) -> WebRequest:

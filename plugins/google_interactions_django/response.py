@@ -2,12 +2,16 @@
 
 import asyncio
 from collections.abc import AsyncIterator
+from contextlib import AbstractContextManager
+from functools import partial
+from weakref import proxy
 
 from asgiref.sync import sync_to_async
 from django.http import HttpResponse, HttpResponseBase, StreamingHttpResponse
 
 from google_interactions_web import EventStream, WebResponse
 
+from .request import last_event_id
 from .threads import reading_context
 
 
@@ -20,7 +24,7 @@ def to_django(answer: WebResponse) -> HttpResponseBase:
 class EventStreamResponse(StreamingHttpResponse):
     def __init__(self, events: EventStream) -> None:
         self._events = events
-        events.reading_context = reading_context
+        events.reading_context = partial(_before_reading, proxy(events))
         super().__init__(events, headers=events.headers)
 
     async def __aiter__(self) -> AsyncIterator[bytes]:
@@ -48,3 +52,9 @@ class EventStreamResponse(StreamingHttpResponse):
             if not reading.done():
                 await asyncio.to_thread(self._events.close)
             await reading
+
+
+def _before_reading(events: EventStream) -> AbstractContextManager[None]:
+    """This runs on the request's thread. A weak `events` lets a dropped response close its call."""
+    events.skip_to(last_event_id())
+    return reading_context()

@@ -57,12 +57,12 @@ def stream_response(stream: Stream[Any] | None, **options: Unpack[StreamOptions]
     Raises:
         RequestError: An argument is bad.
     """
-    request = import_extra("flask", "flask").request
+    import_extra("flask", "flask")
     from google_interactions_web import answer_stream
 
     from .response import to_flask
 
-    return to_flask(answer_stream(stream, request.headers.get("Last-Event-ID"), **options))
+    return to_flask(answer_stream(stream, **options))
 
 
 def chat_response(chat: Chat[Any], action: str, **options: Unpack[ChatOptions]) -> flask.Response:

@@ -37,6 +37,7 @@ def to_flask(answer: WebResponse) -> flask.Response:
         body if isinstance(body, bytes) else iter(body), answer.status, dict(answer.headers)
     )
     if not isinstance(body, bytes):
+        body.skip_to(flask.request.headers.get("Last-Event-ID"))
         contexts = same_contexts()
         body.reading_context = lambda: contexts
         response.call_on_close(body.close)  # A generator that never started cleans nothing up.

@@ -61,23 +61,15 @@ def answer_request(
     return response
 
 
-def answer_stream(
-    stream: Stream[Any] | None, last_event_id: str | None, **options: Unpack[StreamOptions]
-) -> WebResponse:
+def answer_stream(stream: Stream[Any] | None, **options: Unpack[StreamOptions]) -> WebResponse:
     """Return a stream's events, or 204 for the None that `Chat.follow` gives if nothing runs.
 
-    The arguments are those of `EventStream`. Raises `RequestError` if the stream or an option is
-    bad. A bad `last_event_id` comes from the browser, and gets a 400.
+    The arguments and errors are those of `EventStream`.
     """
-    make_protocol(options, None)
     if stream is None:
+        make_protocol(options, None)  # A bad option should not wait for a running turn to show.
         return _nothing_running()
-    try:
-        events = EventStream(stream, last_event_id=last_event_id, **options)
-    except RequestError:
-        if not isinstance(stream, Stream):
-            raise
-        return answer_error(_bad_event_id())
+    events = EventStream(stream, **options)
     return WebResponse(headers=events.headers, body=events)
 
 
@@ -127,7 +119,7 @@ class _Endpoint:
         try:
             stream = self._chat.follow(after or None)
         except RequestError:
-            raise _bad_event_id() from None
+            raise bad_request("Last-Event-ID is not the id of an event.") from None
         return _nothing_running() if stream is None else self._events(stream)
 
     def stop(self) -> WebResponse:
@@ -149,7 +141,3 @@ class _Endpoint:
 
 def _nothing_running() -> WebResponse:
     return WebResponse(status=204, headers={"Cache-Control": "no-store"})
-
-
-def _bad_event_id() -> VisitorError:
-    return bad_request("Last-Event-ID is not the id of an event.")

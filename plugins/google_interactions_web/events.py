@@ -5,7 +5,7 @@ import math
 import time
 from collections.abc import AsyncGenerator, Callable, Collection, Generator, Iterator
 from concurrent.futures import wait
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import AbstractContextManager, nullcontext, suppress
 from types import MappingProxyType
 from typing import Any, Literal, TypedDict, Unpack
 
@@ -82,7 +82,6 @@ class EventStream:
     Args:
         stream: From `stream`, `run_stream`, `start` or `follow`.
         chat: The chat of a started or followed turn. With it, `done` holds the whole saved turn.
-        last_event_id: The request's `Last-Event-ID`. A followed turn goes on after that event.
         options: See `StreamOptions`.
 
     Raises:
@@ -94,7 +93,6 @@ class EventStream:
         stream: Stream[Any],
         *,
         chat: Chat[Any] | None = None,
-        last_event_id: str | None = None,
         **options: Unpack[StreamOptions],
     ) -> None:
         if not isinstance(stream, Stream):
@@ -112,8 +110,12 @@ class EventStream:
         """The headers to send."""
         self.reading_context: Callable[[], AbstractContextManager[object]] = nullcontext
         """Called on the iterating thread. Its manager is held on the one that runs the tools."""
-        if last_event_id and isinstance(stream, TurnStream) and self._event_id():
-            stream.skip_to(last_event_id)
+
+    def skip_to(self, last_event_id: str | None) -> None:
+        """Before iterating, honour a request's `Last-Event-ID`, if it is of a followed turn."""
+        if last_event_id and isinstance(self._stream, TurnStream) and self._event_id():
+            with suppress(RequestError):
+                self._stream.skip_to(last_event_id)
 
     def __iter__(self) -> Generator[bytes, None, None]:
         try:

@@ -1,13 +1,21 @@
+from contextlib import ExitStack
 from types import ModuleType
 from urllib.parse import urlsplit
 
 import django
+import flask
 import pytest
 from django.conf import settings
+from django.core.asgi import get_asgi_application
 from django.core.management import call_command
+from django.core.wsgi import get_wsgi_application
 from django.db import connections
 from django.test import override_settings
 from django.urls import path
+
+import google_interactions_django
+import google_interactions_flask
+from web_servers import Visitor, asgi_server, wsgi_server
 
 
 @pytest.fixture(scope="session")
@@ -52,4 +60,30 @@ def route(django_project):
     urls = ModuleType("urls")
     urls.urlpatterns = []
     with override_settings(ROOT_URLCONF=urls):
-        yield lambda view: urls.urlpatterns.append(path("", view))
+        yield lambda view, at="": urls.urlpatterns.append(path(at, view))
+
+
+@pytest.fixture(params=["flask", "django-wsgi", "django-asgi"])
+def site(request, route):
+    """Call it with a chat and the options of `chat_response`, to get a visitor of that chat."""
+
+    def start(chat, **options):
+        if request.param == "flask":
+            app = flask.Flask(__name__)
+
+            @app.route("/chat/<action>", methods=["GET", "POST"])
+            def flask_view(action):
+                return google_interactions_flask.chat_response(chat, action, **options)
+
+            return Visitor(stack.enter_context(wsgi_server(app)) + "chat/")
+
+        def view(request, action):
+            return google_interactions_django.chat_response(request, chat, action, **options)
+
+        route(view, "chat/<action>")
+        if request.param == "django-asgi":
+            return Visitor(stack.enter_context(asgi_server(get_asgi_application())) + "chat/")
+        return Visitor(stack.enter_context(wsgi_server(get_wsgi_application())) + "chat/")
+
+    with ExitStack() as stack:
+        yield start

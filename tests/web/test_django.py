@@ -6,6 +6,7 @@ import pytest
 from django.conf import settings
 from django.core import checks
 from django.core.asgi import get_asgi_application
+from django.db import connection, transaction
 from django.test import AsyncClient, override_settings
 
 from browser_events import read_events
@@ -100,6 +101,43 @@ import sys
 from google_interactions import Client, Function
 client = Client(require=["django"])
 client.model("m").run("Hi", tools=[Function("tool", handler=str)])
-assert "django" not in sys.modules
+assert not {"django", "flask", "google_interactions_web"} & sys.modules.keys()
 """
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+def test_a_missing_key_is_explained_on_the_console():
+    code = """
+import django
+from django.conf import settings
+from google_interactions_django import get_model
+settings.configure(GOOGLE_INTERACTIONS={"default": {"model": "m"}})
+django.setup()
+try:
+    get_model()
+except Exception:
+    pass
+"""
+    ended = subprocess.run([sys.executable, "-c", code], check=True, capture_output=True, text=True)
+    assert "GOOGLE_API_KEY" in ended.stderr
+
+
+def test_a_tenants_key(gemini):
+    gemini.script("Hello")
+    get_model(api_key="tenant").generate("Hi")
+    assert gemini.requests[0].headers["x-goog-api-key"] == "tenant"
+
+
+@pytest.mark.parametrize("heartbeat", [15, None])
+def test_tools_work_inside_the_requests_transaction(gemini, database, heartbeat):
+    def count() -> int:
+        return connection.cursor().execute("SELECT count(*) FROM uncommitted").fetchone()[0]
+
+    gemini.script(Call("count"), "Done.")
+    with transaction.atomic():
+        connection.cursor().execute("CREATE TABLE uncommitted AS SELECT 1")
+        stream = get_model().run_stream("Hi", tools=[count])
+        response = stream_response(stream, reveal=["results"], heartbeat=heartbeat)
+        assert dict(read_events(response))["tool_result"]["result"] == "1"
+        assert count() == 1
+        transaction.set_rollback(True)

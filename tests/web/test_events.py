@@ -6,14 +6,20 @@ from hypothesis import strategies as st
 
 from browser_events import read_events
 from google_interactions import (
+    AudioDelta,
     Citation,
+    Client,
     ClosedError,
     Function,
+    Media,
     Message,
     RequestError,
+    ServerError,
+    Stream,
     ToolError,
     ToolResult,
 )
+from google_interactions_cost import Budget
 from google_interactions_testing import Call, Cite, Fail, HangUp, Say
 from google_interactions_web import EventStream, message_data
 
@@ -189,3 +195,67 @@ def test_bad_arguments_are_refused(gemini, model):
     for reveal in ("thoughts", ["everything"]):
         with pytest.raises(RequestError, match="reveal"):
             EventStream(model.stream("Hi"), reveal=reveal)
+    for name, value in [("heartbeat", 0), ("protocol", "x"), ("errors", {1: 2}), ("colour", 1)]:
+        with pytest.raises(RequestError, match=name):
+            EventStream(model.stream("Hi"), **{name: value})
+
+
+def test_an_app_maps_its_own_errors(gemini, model, body):
+    def crash():
+        raise KeyError("internal detail")
+
+    gemini.script(Call("crash"), Fail(503))
+    errors = {LookupError: ("no_account", "Open an account."), ServerError: ("down", "Later.")}
+    ends = [parsed(body(model.run_stream("Hi", tools=[crash]), errors=errors))[-1] for _ in "12"]
+    assert ends == [
+        ("error", {"code": "no_account", "message": "Open an account."}),
+        ("error", {"code": "down", "message": "Later."}),
+    ]
+
+
+def test_a_spent_budget_has_its_own_code(gemini, body):
+    budget = Budget(1)
+    budget.add(1)
+    stream = Client(plugins=[budget]).model("gemini-2.5-flash").stream("Hi")
+    assert parsed(body(stream))[-1][1]["code"] == "over_budget"
+
+
+def test_an_unknown_event_is_not_sent(gemini, model, body):
+    class Novel(Stream):
+        def __init__(self, stream):
+            self.reply, self.close = stream.reply, stream.close
+
+        def __iter__(self):
+            return iter([object(), AudioDelta(b"private")])
+
+    gemini.script("Hello")
+    assert [name for name, _ in parsed(body(Novel(model.stream("Hi"))))] == ["done"]
+
+
+def test_a_reask_tells_the_page_to_discard_the_text(gemini, model, body):
+    gemini.script(Say(['"private"']), Say(["[1]"]))
+    events = parsed(body(model.stream("Hi", output=list[int], reasks=1)))
+    assert events[1:3] == [("reask", {}), ("text", {"text": "[1]"})]
+
+
+def test_partial_objects(gemini, model, body):
+    gemini.script(Say(['["a', 'b", "c', '"]']))
+    *partials, (_, done) = parsed(body(model.stream("Hi", output=list[str]), partial=True))
+    assert partials == [("partial", {"value": ["a"]}), ("partial", {"value": ["ab", "c"]})]
+    assert done["output"] == ["ab", "c"]
+
+
+def test_large_partial_objects_are_thinned_out(gemini, model):
+    gemini.script(Say(['["', *["x" * 1000] * 500, '"]']))
+    data = b"".join(EventStream(model.stream("Hi", output=list[str]), partial=True))
+    assert len(data) < 25_000_000  # All of them would be 125 MB.
+    assert parsed(data)[-1][1]["output"] == ["x" * 500_000]
+
+
+@pytest.mark.parametrize(
+    ("given", "sent"), [("image/png", "image/png"), ("image/svg+xml", "application/octet-stream")]
+)
+def test_generated_files_are_sent_under_a_harmless_type(gemini, model, body, given, sent):
+    gemini.script(Say("Here.", media=[Media.from_bytes(b"abc", given)]))
+    [file] = parsed(body(model.stream("Draw")))[-1][1]["files"]
+    assert file == {"kind": "image", "mime_type": sent, "url": f"data:{sent};base64,YWJj"}

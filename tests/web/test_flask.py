@@ -1,9 +1,12 @@
+import sqlite3
+import threading
+
 import flask
 import pytest
 
-from browser_events import read_events
+from browser_events import read_events, wait_until
 from google_interactions import ClosedError, RequestError
-from google_interactions_flask import get_model, init_app, stream_response
+from google_interactions_flask import error_response, get_model, init_app, stream_response
 from google_interactions_testing import Call, Emulator, Say
 
 
@@ -72,3 +75,60 @@ def test_a_response_that_is_never_read_closes_its_call(gemini, model):
         app.test_client().head("/").close()
         with pytest.raises(ClosedError):
             stream.reply()
+
+
+def test_a_background_turn_has_its_own_context_and_teardown(gemini):
+    app, torn_down, request_ended = create_app(), [], threading.Event()
+
+    def database():
+        if "db" not in flask.g:
+            flask.g.db = sqlite3.connect(":memory:")
+        return flask.g.db
+
+    @app.teardown_appcontext
+    def close_database(error):
+        flask.g.pop("db").close()  # This fails on any thread but the one that opened it.
+        torn_down.append(error)
+
+    def who() -> str:
+        assert request_ended.wait(30)
+        [number] = database().execute("SELECT 42").fetchone()
+        return f"{flask.g.user} {flask.request.args['page']} {number}"
+
+    @app.get("/")
+    def view():
+        flask.g.user = "user-7"
+        database()
+        get_model().chat(tools=[who]).start("Hi")
+        return "Started"
+
+    gemini.script(Call("who"), "Done.")
+    assert app.test_client().get("/?page=3").text == "Started"
+    request_ended.set()
+    wait_until(lambda: len(torn_down) == 2)
+    assert torn_down == [None, None]
+    assert gemini.requests[1].json["input"][-1]["result"][0]["text"] == "user-7 3 42"
+
+
+def test_a_tenants_key_shares_connections_and_needs_no_other_key(gemini):
+    gemini.default = "Hello"
+    with create_app(api_key_env="UNSET_KEY", options={"seed": 7}).app_context():
+        for key in ("first", "second"):
+            get_model(api_key=key).generate("Hi")
+        with pytest.raises(RequestError):
+            get_model(api_key=None)
+        with pytest.raises(RequestError, match="UNSET_KEY"):
+            get_model()
+    sent = [(each.headers["x-goog-api-key"], each.connection) for each in gemini.requests]
+    assert sent == [("first", 1), ("second", 1)]
+    assert gemini.requests[1].json["generation_config"]["seed"] == 7
+
+
+def test_error_response(caplog):
+    app = create_app()
+    app.register_error_handler(RequestError, error_response)
+    app.get("/")(lambda: get_model())
+    response = app.test_client().get("/")
+    assert (response.status_code, response.json["code"]) == (500, "failed")
+    assert "GOOGLE_API_KEY" in caplog.text
+    assert "GOOGLE_API_KEY" not in response.text

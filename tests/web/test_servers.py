@@ -6,61 +6,37 @@ from contextlib import ExitStack, contextmanager
 import flask
 import pytest
 import requests
-import uvicorn
 from django.core.asgi import get_asgi_application
 from django.core.wsgi import get_wsgi_application
 from django.db import connection
 from django.db.backends.signals import connection_created
 from django.test import override_settings
 from django.utils import timezone, translation
-from werkzeug.serving import make_server
 
 import google_interactions_django
 import google_interactions_flask
 from browser_events import read_events, wait_until
 from google_interactions import Client, ClosedError, hookimpl
-from google_interactions_testing import Call, Say
-from services import free_port
+from google_interactions_testing import Call, Fail, Say
+from web_servers import Events, Visitor, asgi_server, wsgi_server
 
 DJANGO = ["django-wsgi-sync", "django-wsgi-async", "django-asgi-sync", "django-asgi-async"]
-
-
-@contextmanager
-def wsgi_server(app):
-    server = make_server("127.0.0.1", 0, app, threaded=True)
-    threading.Thread(target=server.serve_forever, args=(0.01,)).start()
-    try:
-        yield f"http://127.0.0.1:{server.port}/"
-    finally:
-        server.shutdown()
-
-
-@contextmanager
-def asgi_server(app):
-    port = free_port()
-    server = uvicorn.Server(uvicorn.Config(app, port=port, lifespan="off", log_config=None))
-    thread = threading.Thread(target=server.run)
-    thread.start()
-    try:
-        wait_until(lambda: server.started)
-        yield f"http://127.0.0.1:{port}/"
-    finally:
-        server.should_exit = True
-        thread.join()
 
 
 @pytest.fixture(params=["flask", *DJANGO])
 def serve(request, route):
     """Call it with a function that makes a stream, to get a URL that answers with that."""
 
-    def start(make_stream):
+    def start(make_stream, **options):
         if request.param == "flask":
             app = flask.Flask(__name__)
-            app.get("/")(lambda: google_interactions_flask.stream_response(make_stream()))
+            app.get("/")(
+                lambda: google_interactions_flask.stream_response(make_stream(), **options)
+            )
             return stack.enter_context(wsgi_server(app))
 
         def view(request):
-            return google_interactions_django.stream_response(make_stream())
+            return google_interactions_django.stream_response(make_stream(), **options)
 
         async def async_view(request):
             return view(request)
@@ -101,10 +77,10 @@ def test_each_piece_arrives_before_the_next_is_written(gemini, model, serve):
     assert texts == ["a", "b", "c", "abc"]
 
 
-def leave_early(serve, caplog):
+def leave_early(serve, caplog, **options):
     endings = Endings()
     chat = Client(plugins=[endings]).model("gemini-3.6-flash").chat()
-    with visit(serve(lambda: chat.stream("Hi"))) as events:
+    with visit(serve(lambda: chat.stream("Hi"), **options)) as events:
         assert next(events)[0] == "text"
     wait_until(lambda: endings)
     assert (endings, chat.messages) == ([ClosedError], [])
@@ -171,4 +147,86 @@ def test_django_tools_see_the_language_and_time_zone(gemini, model, serve):
     gemini.script(Call("where"), "Done.")
     with visit(serve(make_stream)) as events:
         list(events)
+    assert gemini.requests[1].json["input"][-1]["result"][0]["text"] == "nb Europe/Oslo"
+
+
+def test_the_heartbeat_frees_the_thread_of_a_visitor_who_left_a_silent_call(gemini, serve, caplog):
+    gemini.script(Say(["a", "b"], pace=120))
+    leave_early(serve, caplog, heartbeat=0.02)
+    wait_until(lambda: "google-interactions-web" not in str(threading.enumerate()))
+
+
+@pytest.mark.parametrize("method", ["stream", "start"])
+def test_there_are_heartbeats_in_every_kind_of_silence(gemini, serve, method):
+    waiting, heard = threading.Event(), threading.Semaphore(0)
+
+    def silence():
+        waiting.set()
+        assert heard.acquire(timeout=30)
+
+    class SlowRetries:
+        @hookimpl
+        def exchange_starting(self, attempt):
+            if attempt:
+                silence()
+
+    gemini.script(
+        lambda request: silence() or Fail(503, retry_after=0),
+        Call("silence"),
+        Say(["a"], pace=silence),
+    )
+    chat = Client(plugins=[SlowRetries()]).model("gemini-3.6-flash").chat(tools=[silence])
+    url = serve(lambda: getattr(chat, method)("Hi"), heartbeat=0.01)
+    body, beats, silences = b"", 0, 0
+    for chunk in requests.get(url, stream=True, timeout=30).iter_content(None):
+        body += chunk
+        beats += waiting.is_set() and chunk.endswith(b":\n\n")
+        if beats == 3:
+            waiting.clear()
+            beats, silences = 0, silences + 1
+            heard.release()
+    assert (silences, list(read_events([body]))[-1][0]) == (4, "done")
+
+
+def test_a_followed_turn_honours_last_event_id(gemini, model, serve):
+    gate = threading.Semaphore(0)
+    gemini.script(Say(["a", "b", "c"], pace=gate.acquire))
+    chat = model.chat()
+    visitor = Visitor(serve(chat.follow))
+    assert visitor.get("").status_code == 204
+    chat.start("Hi")
+    first = Events(visitor.get(""))
+    first.until("text")
+    first.leave()
+    second = Events(visitor.get("", headers={"Last-Event-ID": first.last_id}))
+    third = Events(visitor.get("", headers={"Last-Event-ID": "nonsense"}))
+    gate.release(3)
+    assert second.until("done") == third.until("done")
+    assert (first.text, second.text, third.text) == ("a", "bc", "abc")
+
+
+@pytest.mark.parametrize("serve", DJANGO, indirect=True)
+def test_a_background_turn_has_the_language_and_leaves_nothing_open(gemini, database, serve):
+    opened = []
+
+    def note(connection, **kwargs):
+        opened.append(connection)
+
+    def where() -> str:
+        connection.ensure_connection()
+        return f"{translation.get_language()} {timezone.get_current_timezone_name()}"
+
+    def approve(call):
+        connection.ensure_connection()
+        return True
+
+    def make_stream():
+        translation.activate("nb")
+        timezone.activate("Europe/Oslo")
+        return Client().model("m").chat(tools=[where], approve=approve).start("Hi")
+
+    connection_created.connect(note)
+    gemini.script(Call("where"), lambda _: str([each.connection for each in opened]))
+    with visit(serve(make_stream)) as events:
+        assert list(events)[-1][1]["text"] == "[None]"
     assert gemini.requests[1].json["input"][-1]["result"][0]["text"] == "nb Europe/Oslo"
