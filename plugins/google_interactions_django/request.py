@@ -40,7 +40,7 @@ def from_django(request: HttpRequest) -> WebRequest:
     return WebRequest(
         method=request.method or "",
         path=quote(request.path),
-        query=request.GET.dict(),  # type: ignore[arg-type]
+        query=request.GET.dict(),
         headers={name.lower(): value for name, value in request.headers.items()},
         read_body=_reading_body()(lambda: request.body),
         read_form=read_form,
