@@ -6,12 +6,12 @@ import re
 import signal
 import unittest
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
 
 import pytest
 from django.core.management import call_command
 from django.db import DatabaseError, connections, transaction
 from django.db.backends.signals import connection_created
+from django.db.models.signals import pre_migrate
 from django.http import HttpResponse
 from django.test import Client, TestCase, override_settings
 from django.test.utils import CaptureQueriesContext
@@ -305,14 +305,15 @@ def test_a_migration_may_be_killed_at_any_statement(store, database):
 
 
 @on_both
-def test_migrations_that_start_together_damage_nothing(store, database):
+def test_migrations_that_start_together_all_succeed(store, database):
+    have_planned = multiprocessing.get_context("fork").Barrier(3)
+
     def migrate(_):
-        with suppress(DatabaseError):  # Django does not make the later ones wait, so they may fail.
-            call_command("migrate", database=database, verbosity=0)
+        pre_migrate.connect(lambda **_: have_planned.wait(), weak=False)
+        call_command("migrate", database=database, verbosity=0)
 
     restore_chats(database, 1)
     connections.close_all()
     in_processes(3, migrate)
-    call_command("migrate", database=database, verbosity=0)
     connections.close_all()
     in_processes(3, lambda _: check_index(store))

@@ -3,7 +3,9 @@
 from typing import Any
 
 import django.db.models.deletion
+from django.apps import apps as installed_apps
 from django.db import migrations, models
+from django.db.migrations.recorder import MigrationRecorder
 from django.db.models.functions import Substr
 
 from google_interactions_django.fields import ShortBinaryField
@@ -34,11 +36,33 @@ def run_deferred_sql(apps: Any, schema_editor: Any) -> None:
         schema_editor.execute(schema_editor.deferred_sql.pop(0), None)
 
 
+def add_content_types(apps: Any, schema_editor: Any) -> None:
+    """Each `migrate` would otherwise add them as it ends, where two can collide."""
+    if installed_apps.is_installed("django.contrib.contenttypes"):
+        from django.contrib.contenttypes.management import create_contenttypes
+
+        app, alias = (
+            installed_apps.get_app_config("google_interactions"),
+            schema_editor.connection.alias,
+        )
+        create_contenttypes(app, verbosity=0, using=alias, apps=apps)
+
+
 HINTS = {"model_name": "conversation"}
 
 
 class Migration(migrations.Migration):
     dependencies = [("google_interactions", "0001_initial")]
+
+    def apply(self, project_state: Any, schema_editor: Any, collect_sql: bool = False) -> Any:
+        """Wait for any other process that is applying this, and do nothing if one has."""
+        if not collect_sql:
+            records = MigrationRecorder(schema_editor.connection).migration_qs
+            ours = records.filter(app=self.app_label)
+            ours.update(name=models.F("name"))  # This locks the record of the first migration.
+            if ours.filter(name=self.name).exists():
+                return self.mutate_state(project_state, preserve=False)
+        return super().apply(project_state, schema_editor, collect_sql)
 
     operations = [
         # Renaming the column fails every write by an older release that is still running.
@@ -113,5 +137,6 @@ class Migration(migrations.Migration):
                 "indexes": [models.Index(fields=["attachment"], name="google_interactions_users")],
             },
         ),
+        migrations.RunPython(add_content_types, migrations.RunPython.noop, hints=HINTS),
         migrations.RunPython(run_deferred_sql, migrations.RunPython.noop, hints=HINTS),
     ]
