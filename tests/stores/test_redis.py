@@ -10,6 +10,7 @@ from redis.retry import Retry
 
 from golden_chats import restore_chats
 from google_interactions import Client, ConflictError, StoreError
+from google_interactions.store_kit import IndexKey
 from google_interactions_redis import RedisStore
 from services import free_port, redis_server
 from storages import eventually, with_file, write
@@ -147,6 +148,16 @@ def test_an_attachment_lasts_as_long_as_its_longest_lived_user(server):
     assert 4900 < seconds_left(server, file) <= 5010
     write(RedisStore(server, ttl=1000), "a", 2, b"a later turn")
     assert 900 < seconds_left(server, file) <= 1010
+
+
+def test_an_attachment_expires_at_the_same_moment_as_its_conversation(server):
+    store, (entry, file) = RedisStore(server, ttl=1000), with_file(b"file")
+    for revision, status in enumerate(["running", "running", "completed", "completed"]):
+        store.write("a", revision, 0, [entry], IndexKey(1, status))
+        keys = server.keys("*:turns:*") + server.keys(f"*:attachment:{file.digest}")
+        conversation, attachment = map(server.pexpiretime, keys)
+        assert conversation == attachment > 0
+    assert 900 < seconds_left(server, file) <= 1000
 
 
 def test_an_attachment_expires_with_no_later_write(server):

@@ -84,11 +84,13 @@ for number = FIRST_ENTRY, #ARGV do redis.call('RPUSH', turns, ARGV[number]) end
 count = redis.call('LLEN', turns)
 local expiry = count > 0 and ttl > 0 and now + ttl or 0
 
--- A lease runs a little past the expiry, so that a burst of writes renews it once.
-local slack = math.min(math.floor(ttl / 10), 10000)
+-- The attachments expire with the conversation. A running turn writes often, so its expiry is set
+-- a little late, and a burst of writes renews the leases once.
+local slack = status == 'running' and math.min(math.floor(ttl / 10), 10000) or 0
 local lease = tonumber(redis.call('HGET', head, 'lease') or 0)
 local renew = lease < expiry or lease > expiry + slack
 if renew then lease = expiry > 0 and expiry + slack or 0 end
+expiry = expiry > 0 and lease or 0
 
 redis.call('ZREMRANGEBYSCORE', uses, keep, '+inf')
 for attachment, position in pairs(used) do
