@@ -92,6 +92,7 @@ def update(setup: ChatSetup, title: str | None, metadata: Mapping[str, Any] | No
         if is_new and not any(changes.values()):  # There is nothing to keep.
             return
         log.write_head(updated=now, created=now if is_new else log.head.created, **changes)
+        log.store.erase_replaced()
 
     if changes:
         _retrying(try_once)

@@ -9,7 +9,7 @@ from typing import Any, TypeAlias
 from .._errors import ConflictError, StoreError
 from .._json import encode_json
 from .._plugins.manager import Plugins
-from .._records.attachments import Attachment, find_references
+from .._records.attachments import Attachment, as_stored, find_references
 from .._stores.adapter import as_indexed
 from .._stores.entries import Entry, IndexKey, index_key, is_head, seal, unseal
 from .._stores.store import Store
@@ -126,10 +126,12 @@ class Log:
         if removes and self.head.selection and self.head.selection.start > keep:
             head["selection"] = None  # Its summary tells of turns that are gone.
         entries = [
-            Entry(seal(turn.lines, position), turn.attachments)
+            Entry(seal(turn.lines, position), as_stored(turn.attachments))
             for position, turn in enumerate(turns, keep)
         ]
         self._write(keep, entries, head | changes)
+        if removes:
+            self.store.erase_replaced()
         for position, turn in enumerate(turns, keep):
             self._turns[position], self._entries[position] = turn, entries[position - keep].data
 

@@ -9,10 +9,12 @@ from typing import Any
 
 from .._json import encode_json
 from .._plugins.manager import Plugins
+from .._prepare.linking import set_aside_huge_files
 from .._prepare.pipeline import encode_steps
 from .._records.attachments import Attachment, find_references, make_outline
-from .._records.media import Media
-from .._records.stand_ins import StoredMedia, encode_outline, stand_in_for
+from .._records.links import InlineFile
+from .._records.media import MAX_INLINE_BYTES, Media
+from .._records.stand_ins import StoredMedia, encode_outline, stand_in_for, with_references
 from .._records.usage import Usage
 from .._turn.state import CallRecord, TurnState
 from .part_format import dump_message, dump_part, fields_of
@@ -62,7 +64,10 @@ class Packer:
         if turn.has_answer or not (messages := turn.closing_messages()):
             return ()
         dialect = self._plugins.dialect(turn.continuation.dialect)
-        return encode_steps(dialect, messages, turn.continuation.pending)
+        said, huge_files = set_aside_huge_files(messages)
+        self._attachments.update(huge_files)
+        steps = encode_steps(dialect, said, turn.continuation.pending)
+        return [with_references(step, huge_files) for step in steps]
 
     def _dump_call(self, call: CallRecord) -> dict[str, Any]:
         return fields_of(call) | {
@@ -81,6 +86,9 @@ class Packer:
         return self._by_content[data]
 
     def _attach_file(self, media: Media) -> str:
+        if media.size > MAX_INLINE_BYTES:  # The store reads it piece by piece.
+            attachment = InlineFile(media).attachment
+            return stand_in_for(self._attachments.setdefault(attachment.digest, attachment))
         if isinstance(media, StoredMedia):
             # It may come from another chat or store, so its bytes must be at hand for the write.
             if media.attachment.digest not in self._attachments:

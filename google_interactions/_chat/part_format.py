@@ -46,7 +46,7 @@ def dump_part(part: Text | Media | ToolCall | ToolResult, attach: Attach) -> obj
         return {"result": {"call_id": part.call_id, "name": part.name, "value": value, **flags}}
     described = {k: v for k, v in fields_of(part, "data").items() if v is not None}
     if part.uri is None:
-        is_large = hasattr(part, "attachment") or len(part.data or b"") >= LARGE
+        is_large = hasattr(part, "attachment") or part.size >= LARGE
         described["data"] = (
             attach(part) if is_large else base64.b64encode(part.data or b"").decode()
         )

@@ -2,19 +2,21 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from copy import deepcopy
-from functools import partial
 from typing import Any
 
 from .._dialects.base import Dialect, Outcome
 from .._errors import InteractionsError, PluginError, ProtocolError
 from .._json import encode_json
 from .._plugins.manager import Plugins
+from .._prepare.linking import set_aside_huge_files
 from .._prepare.pipeline import Pipeline, encode_steps
+from .._records.attachments import Attachment
 from .._records.calls import ToolCall
 from .._records.continuation import Continuation
 from .._records.messages import Message
 from .._records.reply import AudioDelta, Event, Reply, TextDelta, ThoughtDelta
 from .._records.request import Request
+from .._records.stand_ins import with_references
 from .._records.tools import HostedTool, HostedUse
 from .._records.usage import Usage
 from .._records.wire import WireRequest
@@ -38,7 +40,8 @@ def build_reply(
         error.partial_text = content.text
         raise
     history = request.continuation
-    earlier, asked = history.outlines if history else (), _input_steps(request, wire, dialect)
+    earlier, attachments = (history.outlines, history.attachments) if history else ((), {})
+    asked, huge_files = _input_steps(request, wire, dialect)
     answered = tuple(map(encode_json, dialect.mend(content.replay)))
     reply: Reply[Any] = Reply(
         status="requires_action" if content.tool_calls else last.status,
@@ -57,7 +60,7 @@ def build_reply(
             # A call that is never continued need not copy its files into their steps.
             outlines=lambda: earlier + asked() + answered,
             pending=tuple(deepcopy(content.tool_calls)) if content.tool_calls else (),
-            attachments=history.attachments if history else {},
+            attachments={**attachments, **huge_files} if huge_files else attachments,
             answer_start=len(earlier) + len(wire.encoded_steps),
         ),
         service_tier=last.service_tier,
@@ -67,17 +70,26 @@ def build_reply(
 
 def _input_steps(
     request: Request, wire: WireRequest, dialect: Dialect
-) -> Callable[[], tuple[bytes, ...]]:
-    """Return a function that gives the new input's steps. A linked file has its bytes in them."""
+) -> tuple[Callable[[], tuple[bytes, ...]], dict[str, Attachment]]:
+    """Return a function that gives the new input's outlines, and the attachments in those.
+
+    A linked file has its bytes in them, unless it is too large to go inline.
+    """
     if not request.links:
         steps = wire.encoded_steps
-        return lambda: tuple([step.data for step in steps])
+        return lambda: tuple([step.data for step in steps]), {}
     pending = request.continuation.pending if request.continuation else ()
+    said, huge_files = set_aside_huge_files(request.messages)
     messages = [  # The caller may change a call's arguments before the function is called.
         Message(each.role, [deepcopy(x) if isinstance(x, ToolCall) else x for x in each.parts])
-        for each in request.messages
+        for each in said
     ]
-    return partial(encode_steps, dialect, messages, pending)
+
+    def outlines() -> tuple[bytes, ...]:
+        steps = encode_steps(dialect, messages, pending)
+        return tuple([with_references(step, huge_files) for step in steps])
+
+    return outlines, huge_files
 
 
 def as_deltas(reply: Reply[Any]) -> Iterator[Event]:

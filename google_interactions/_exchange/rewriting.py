@@ -29,7 +29,7 @@ def adopt(
         return replace(reply, continuation=continuation)
 
     # The model's own steps go altogether, because its thoughts may repeat what was removed.
-    history = request.continuation
+    history = continuation or request.continuation
     if continuation:
         asked = continuation.outlines[: continuation.answer_start]
     else:

@@ -1,7 +1,7 @@
 """Lists a request's inline files, and puts its links in their place for sending."""
 
 import dataclasses
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -12,31 +12,55 @@ from .._records.attachments import MARK, Attachment, make_outline
 from .._records.calls import ToolResult
 from .._records.continuation import Continuation
 from .._records.links import InlineFile, Link
-from .._records.media import Media
+from .._records.media import MAX_INLINE_BYTES, Media
 from .._records.messages import Message, Part
 from .._records.request import Request
-from .._records.stand_ins import encode_outline, parse_outline, restore_media
+from .._records.stand_ins import encode_outline, parse_outline, restore_media, with_stand_in
 
 _Position = tuple[int, ...]
 
 
 def inline_files(request: Request, dialect: Dialect, over: int) -> list[InlineFile]:
     """Return each distinct file of more than `over` bytes that has no link yet, oldest first."""
+    history = request.continuation
+    found = media_in(history.outlines, history.attachments, dialect, over) if history else []
+    files = (InlineFile(media) for media in (*found, *request.media()) if media.uri is None)
+    by_digest = {file.digest: file for file in files if file.is_larger_than(over)}
+    linked = {link.file.digest for link in request.links}
+    return [file for digest, file in by_digest.items() if digest not in linked]
+
+
+def media_in(
+    outlines: Sequence[bytes], attachments: Mapping[str, Attachment], dialect: Dialect, over: int
+) -> list[Media]:
+    """Return the files in some steps, and read none. One of up to `over` bytes may be left out."""
     found: list[Media] = []
 
     def note(media: Media) -> Media:
         found.append(media)
         return media
 
-    if history := request.continuation:
-        attachments = dict(history.attachments)
-        for outline in history.outlines:
-            if len(outline) > over or MARK in outline:
-                _replace_in_step(_parse(outline, attachments), attachments, dialect, note)
-    files = (InlineFile(media) for media in (*found, *request.media()) if media.uri is None)
-    by_digest = {file.digest: file for file in files if file.is_larger_than(over)}
-    linked = {link.file.digest for link in request.links}
-    return [file for digest, file in by_digest.items() if digest not in linked]
+    attachments = dict(attachments)
+    for outline in outlines:
+        if len(outline) > over or MARK in outline:
+            _replace_in_step(_parse(outline, attachments), attachments, dialect, note)
+    return found
+
+
+def set_aside_huge_files(
+    messages: Sequence[Message],
+) -> tuple[tuple[Message, ...], dict[str, Attachment]]:
+    """Put stand-ins for the files too large to go inline, and return their attachments too."""
+    attachments: dict[str, Attachment] = {}
+
+    def swap(media: Media) -> Media:
+        if media.size <= MAX_INLINE_BYTES:
+            return media
+        attachment = InlineFile(media).attachment
+        attachments[attachment.digest] = attachment
+        return with_stand_in(media, attachment)
+
+    return replace_in_messages(tuple(messages), swap), attachments
 
 
 def apply_links(request: Request, dialect: Dialect) -> Request:

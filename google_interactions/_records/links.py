@@ -3,11 +3,11 @@
 import binascii
 import zlib
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 from typing import BinaryIO
 
-from .attachments import Attachment
-from .media import Media
+from .attachments import PIECE_SIZE, Attachment, piece_number
+from .media import MAX_INLINE_BYTES, Media
 from .stand_ins import StoredMedia
 
 _BLOCK_BYTES = 3 << 18  # A multiple of three, so that base64 pads only the last block.
@@ -32,7 +32,16 @@ class InlineFile:
     def attachment(self) -> Attachment:
         """The file as a history holds it."""
         media = self._media
-        return media.attachment if isinstance(media, StoredMedia) else self._hashes.attachment()
+        if isinstance(media, StoredMedia):
+            return media.attachment
+        hashes = self._hashes
+        return Attachment(
+            hashes.encoded_sha256,
+            hashes.encoded_size,
+            hashes.encoded_crc32,
+            fetch=partial(_encode_piece, media) if media.size > MAX_INLINE_BYTES else None,
+            padding=-media.size % 3,
+        )
 
     def open(self) -> BinaryIO:
         """Return the content as an open file. This reads a stored file from its store."""
@@ -44,22 +53,14 @@ class InlineFile:
 
     def is_larger_than(self, size: int) -> bool:
         """Return whether the content has more bytes than this."""
-        sizes = self._possible_sizes()
-        return (len(self._media.data or b"") if size in sizes[:-1] else sizes[0]) > size
+        return self._media.size > size
 
     def matches(self, *, size: int | None, sha256: str | None) -> bool:
         """Return whether a copy can have the same content, as far as is known without a store."""
-        if size is not None and size not in self._possible_sizes():
+        if size is not None and size != self._media.size:
             return False
         is_stored = isinstance(self._media, StoredMedia)
         return sha256 is None or is_stored or sha256 == self.read_sha256()
-
-    def _possible_sizes(self) -> range:
-        """The length of a stored file's base64 gives its size to within two bytes of padding."""
-        if not isinstance(self._media, StoredMedia):
-            return range(self._media.size, self._media.size + 1)
-        most = (self._media.attachment.size - len('""')) * 3 // 4
-        return range(most - 2, most + 1)
 
     @cached_property
     def _hashes(self) -> "_Hashes":
@@ -92,8 +93,15 @@ class _Hashes:
     encoded_size: int
     encoded_crc32: int
 
-    def attachment(self) -> Attachment:
-        return Attachment(self.encoded_sha256, self.encoded_size, self.encoded_crc32)
+
+def _encode_piece(media: Media, key: str) -> bytes:
+    """Return a piece of the attachment for a file that is too large to go inline."""
+    length = PIECE_SIZE * 3 // 4
+    start = piece_number(key) * length
+    with media.open() as file:
+        file.seek(start)
+        text = binascii.b2a_base64(file.read(length), newline=False)
+    return b'"' * (start == 0) + text + b'"' * (start + length >= media.size)
 
 
 def _hash(media: Media) -> _Hashes:

@@ -10,11 +10,13 @@ import json
 import os
 import re
 from collections.abc import Mapping
+from contextlib import ExitStack
 from functools import cached_property
-from typing import Any
+from typing import Any, BinaryIO
 
+from .._errors import StoreError
 from .._json import Encoded, encode_json
-from .attachments import Attachment, replace_references
+from .attachments import LARGEST_WHOLE, Attachment, replace_references
 from .media import Media
 
 _PREFIX = os.urandom(12).hex()  # It is random, so that nobody's text can pass for a stand-in.
@@ -40,8 +42,23 @@ class StoredMedia(Media):
 
     @cached_property
     def data(self) -> bytes:
-        text = self.attachment.read()[1:-1]
-        return base64.b64decode(text + b"=" * (-len(text) % 4), b"-_")
+        return _decode(self.attachment.read())
+
+    @property
+    def size(self) -> int:
+        return self.attachment.file_size
+
+    def open(self) -> BinaryIO:
+        if self.attachment.size <= LARGEST_WHOLE:
+            return super().open()
+        import tempfile
+
+        with ExitStack() as on_failure:
+            file = on_failure.enter_context(tempfile.TemporaryFile())
+            file.writelines(map(_decode, self.attachment.read_pieces()))
+            file.seek(0)
+            on_failure.pop_all()
+        return file
 
     @cached_property
     def encoded(self) -> Encoded:
@@ -49,6 +66,14 @@ class StoredMedia(Media):
 
     def as_text(self) -> None:
         """A text file became text when it entered the chat, so this one is not read."""
+
+
+def _decode(piece: bytes) -> bytes:
+    text = piece.strip(b'"')
+    try:
+        return base64.b64decode(text + b"=" * (-len(text) % 4), b"-_")
+    except ValueError:
+        raise StoreError("A stored file is damaged") from None
 
 
 def _described(media: Media) -> dict[str, Any]:
@@ -60,6 +85,11 @@ def stand_in_for(attachment: Attachment) -> str:
     return _PREFIX + attachment.digest
 
 
+def with_stand_in(media: Media, attachment: Attachment) -> Media:
+    """Return media that a dialect encodes as the stand-in. `restore_media` undoes this."""
+    return Media(**_described(media), data=base64.b64decode(stand_in_for(attachment)))
+
+
 def parse_outline(outline: bytes) -> Any:
     """Parse an outline, with a stand-in for each attachment."""
     return json.loads(replace_references(outline, lambda digest: f'"{_PREFIX}{digest}"'.encode()))
@@ -67,7 +97,11 @@ def parse_outline(outline: bytes) -> Any:
 
 def encode_outline(value: object, attachments: Mapping[str, Attachment]) -> bytes:
     """Undo `parse_outline`."""
-    data = encode_json(value)
+    return with_references(encode_json(value), attachments)
+
+
+def with_references(data: bytes, attachments: Mapping[str, Attachment]) -> bytes:
+    """Return JSON with a reference in the place of each stand-in."""
     if not attachments:
         return data
     return _QUOTED_STAND_IN.sub(lambda found: attachments[found[1].decode()].reference, data)

@@ -71,6 +71,10 @@ class _Adapter(IndexedStore):
                     found[position] = Listing(id, updated, length, entries[0])
         return [found[position] for position in sorted(found, reverse=True)[:limit]]
 
+    def erase_replaced(self) -> None:
+        if isinstance(self._store, IndexedStore):
+            self._store.erase_replaced()
+
     def delete(self, id: str) -> None:
         self._store.delete(id)
 

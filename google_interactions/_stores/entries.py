@@ -13,7 +13,7 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from .._errors import StoreError
-from .._records.attachments import Attachment, find_references
+from .._records.attachments import Attachment, Piece, as_stored, find_references
 
 VERSION = 2
 
@@ -118,10 +118,17 @@ def split_attachments(joined: bytes) -> Entry:
     """Undo `join_attachments`. Bytes that it did not make are left whole."""
     if _SEAL.match(joined) and _SEPARATOR in joined:
         data, *pieces = joined.split(_SEPARATOR)
-        found = [Attachment.of(piece[_DIGEST_SIZE:]) for piece in pieces]
-        entry = Entry(data, {attachment.digest: attachment for attachment in found})
-        if entry.attachments.keys() == find_references(data).keys():
-            return entry
+        expected, found = as_stored(find_references(data)), {}
+        for piece in pieces:
+            key, attachment = (
+                piece[:_DIGEST_SIZE].decode("latin-1"),
+                Attachment.of(piece[_DIGEST_SIZE:]),
+            )
+            if isinstance(expected.get(key), Piece):  # Its key comes from the whole's digest.
+                attachment.digest = key
+            found[attachment.digest] = attachment
+        if found.keys() == expected.keys():
+            return Entry(data, found)
     return Entry(joined, {})
 
 

@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
-from .._records.attachments import find_references
+from .._records.attachments import as_stored, find_references
 from .entries import Entry, IndexKey, index_key, is_split, join_attachments, split_attachments
 from .store import History
 
@@ -76,6 +76,13 @@ class IndexedStore(ABC):
     def ids(self, prefix: str = "") -> list[str]:
         """Do as `Store.ids` does."""
 
+    def erase_replaced(self) -> None:  # noqa: B027
+        """Clear old copies of data from the disk, if the store leaves any. This must not fail.
+
+        It follows a write that replaced something for good, as an edit does. Most writes only save
+        a turn anew, and a store cannot tell the two apart.
+        """
+
     def load(self, id: str) -> History:
         """Return a whole conversation, in a form that any store's `save` takes."""
         revision, _, entries = self.read(id)
@@ -91,4 +98,4 @@ class IndexedStore(ABC):
 
     def _joined(self, entry: bytes) -> bytes:
         attachments = find_references(entry, self.attachment) if is_split(entry) else {}
-        return join_attachments(Entry(entry, attachments))
+        return join_attachments(Entry(entry, as_stored(attachments)))

@@ -9,8 +9,15 @@ from collections.abc import Collection, Sequence
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
-from google_interactions import ConflictError, StoreError, import_extra
-from google_interactions.store_kit import Entry, Excerpt, IndexedStore, IndexKey, Listing
+from google_interactions import ConflictError, InteractionsError, StoreError, import_extra
+from google_interactions.store_kit import (
+    Attachment,
+    Entry,
+    Excerpt,
+    IndexedStore,
+    IndexKey,
+    Listing,
+)
 
 from . import layout, scripts
 from .backfill import index_old_conversations
@@ -83,12 +90,12 @@ class RedisStore(IndexedStore):
     ) -> None:
         digest, token = layout.hash_id(id), os.urandom(8).hex()
         first_uses: dict[str, int] = {}
-        in_memory: dict[str, bytes] = {}
+        unsent: dict[str, Attachment] = {}
         for position, entry in enumerate(entries, keep):
             for name, attachment in entry.attachments.items():
                 first_uses.setdefault(name, position)
-                if attachment.data is not None:
-                    in_memory[name] = attachment.data
+                if name not in unsent or unsent[name].data is None:
+                    unsent[name] = attachment
         arguments = [digest, layout.encode_id(id), token, revision, keep, self._milliseconds]
         arguments += [layout.sort_key(key.updated, digest), key.status, json.dumps(first_uses)]
         arguments += [entry.data for entry in entries]
@@ -97,16 +104,16 @@ class RedisStore(IndexedStore):
         try:
             while isinstance(result := self._server.script(scripts.WRITE, *arguments), list):
                 for name in map(bytes.decode, result):
-                    if name not in in_memory:
+                    data = unsent.pop(name).data if name in unsent else None
+                    if data is None:
                         raise ConflictError(
                             "An attachment that this conversation uses was removed, or it expired"
                         )
                     uploads.append(self._server.key(f"upload:{token}:{name}"))
-                    data = in_memory.pop(name)
                     self._server.command("SET", uploads[-1], data, "EX", _UPLOAD_SECONDS)
             if not result:
                 raise ConflictError("Another writer saved this conversation first, or it expired")
-        except StoreError:
+        except InteractionsError:  # Also if a large file on disk has changed meanwhile.
             if uploads:
                 with suppress(StoreError):
                     self._server.command("UNLINK", *uploads)

@@ -30,7 +30,7 @@ def replace_uses(db: Session, owner: bytes | str, keep: int, entries: Sequence[E
     for position, entry in enumerate(entries, keep):
         for digest, attachment in entry.attachments.items():
             uses.append((owner, position, digest))
-            if digest not in after or attachment.data is not None:
+            if digest not in after or after[digest].data is None:
                 after[digest] = attachment
     db.change_many("INSERT INTO {uses} (digest, position, attachment) VALUES (?, ?, ?)", uses)
 
@@ -45,10 +45,11 @@ def replace_uses(db: Session, owner: bytes | str, keep: int, entries: Sequence[E
 
 def _keep(db: Session, attachment: Attachment) -> None:
     while not _lock(db, attachment.digest):
-        if attachment.data is None:
+        if (data := attachment.data) is None:
             raise ConflictError("Another writer removed an attachment that this conversation uses")
-        row = attachment.digest, attachment.data
-        if db.insert_if_absent("{attachments} (digest, data) VALUES (?, ?)", *row):
+        if db.insert_if_absent(
+            "{attachments} (digest, data) VALUES (?, ?)", attachment.digest, data
+        ):
             return
 
 

@@ -20,9 +20,6 @@ class SQLStore(IndexedStore):
     def _run(self, work: Callable[[Session], R], *, writes: bool) -> R:
         """Return `work(session)`, run as one transaction if it writes. Fail with `StoreError`."""
 
-    def _erase(self) -> None:
-        """Clear removed data from the disk, if the database needs that. It follows the commit."""
-
     def read(self, id: str, start: int = 0, stop: int | None = None) -> Excerpt:
         return self._run(lambda db: conversations.read(db, id, start, stop), writes=False)
 
@@ -33,7 +30,7 @@ class SQLStore(IndexedStore):
             return conversations.write(db, id, revision, keep, entries, key)
 
         if self._run(work, writes=True):
-            self._erase()
+            self.erase_replaced()
 
     def attachment(self, digest: str) -> bytes:
         return self._run(lambda db: attachments.read(db, digest), writes=False)
@@ -51,7 +48,7 @@ class SQLStore(IndexedStore):
 
     def delete(self, id: str) -> None:
         self._run(lambda db: conversations.delete(db, id), writes=True)
-        self._erase()
+        self.erase_replaced()
 
     def ids(self, prefix: str = "") -> list[str]:
         return self._run(lambda db: listing.ids(db, prefix), writes=False)

@@ -47,7 +47,7 @@ class SQLiteStore(SQLStore):
         with pool.writing() if writes else pool.reading() as db:
             return work(_SQLiteSession(db))
 
-    def _erase(self) -> None:
+    def erase_replaced(self) -> None:
         erase(pool_for(self.path, self._timeout))
 
 

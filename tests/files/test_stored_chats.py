@@ -1,12 +1,13 @@
 """`Uploads` with stored chats: what is read from the store, and what a deletion removes."""
 
+import hashlib
 import random
 import tracemalloc
 from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from google_interactions import Client, Media
+from google_interactions import Client, Media, MemoryStore
 from google_interactions_files import Uploads
 from google_interactions_testing import Call, Fail
 
@@ -114,3 +115,50 @@ def test_a_file_too_large_to_go_inline_is_not_read_into_memory(gemini, tmp_path)
     finally:
         tracemalloc.stop()
     assert len(reply.continuation.steps[0]) > 80_000_000
+
+
+@pytest.fixture
+def huge(tmp_path):
+    with open(path := tmp_path / "long.mp4", "wb") as file:
+        for number in range(80):
+            file.write(random.Random(number).randbytes(1000) * 1000)
+    return path
+
+
+def sha256(media):
+    with media.open() as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def test_a_chat_keeps_a_huge_file_without_holding_it_in_memory(gemini, open_chat, huge):
+    gemini.script(Call("fetch")).route("POST", "/files", lambda request: gemini.requests.clear())
+    expected = sha256(Media.from_path(huge))
+    tracemalloc.start()
+    try:
+        open_chat(tools=[fetch]).send([Media.from_path(huge), "Sum up."])
+        huge.unlink()
+        copy = open_chat().fork("copy")
+        open_chat().delete()
+        copy.regenerate()
+        assert expected in [file.sha256 for file in gemini.files]
+        stored = copy.messages[0].parts[0]
+        assert (stored.size, sha256(stored)) == (80_000_000, expected)
+        assert tracemalloc.get_traced_memory()[1] < 50_000_000
+    finally:
+        tracemalloc.stop()
+
+
+def test_a_huge_file_moves_between_stores(gemini, storage, huge):
+    gemini.script("Noted.")
+    client, memory = new_client(), MemoryStore()
+    model = client.model("gemini-3.6-flash")
+    model.chat(memory, "a").send(Media.from_path(huge))
+    client.store(storage).save("a", 0, 0, memory.load("a").turns)
+    assert client.store(storage).load("a").turns == list(memory.load("a").turns)
+    assert model.chat(storage, "a").messages[0].parts[0].data == huge.read_bytes()
+
+
+@pytest.mark.parametrize("size", [30_000, 30_001, 30_002])
+def test_the_size_of_a_stored_file_is_known_without_reading_it(open_chat, reads, size):
+    open_chat().send(Media.from_bytes(bytes(size), "application/pdf"))
+    assert (open_chat().messages[0].parts[0].size, reads) == (size, [])

@@ -82,6 +82,23 @@ def test_removed_text_is_in_no_file(store, remove):
     assert turns(store, "kept") == [b"public"]
 
 
+@pytest.mark.parametrize("change", ["edit", "regenerate", "update"])
+def test_replaced_text_is_in_no_file(gemini, model, change):
+    def text(kind):
+        return "secret" if kind == change else "public"
+
+    gemini.script(text("regenerate"), "public")
+    chat = model.chat("sqlite:///chats.db", "a")
+    chat.update(title=text("update"))
+    chat.send(text("edit"))
+    assert b"secret" in on_disk()
+    if change == "edit":
+        chat.edit(chat.turns()[0].id, "public")
+    else:
+        chat.regenerate() if change == "regenerate" else chat.update(title="public")
+    assert b"secret" not in on_disk()
+
+
 def test_a_relative_path_is_fixed_when_the_store_is_opened(store, tmp_path, monkeypatch):
     os.mkdir("elsewhere")
     monkeypatch.chdir("elsewhere")
