@@ -8,7 +8,7 @@ InteractionsError
 ├─ TransportError            the connection failed or the stream was cut
 │  ├─ DeadlineError
 │  └─ ClosedError
-├─ APIError                  the service said no
+├─ APIError                  the service reported an error
 │  ├─ AuthenticationError, BlockedError, ServerError
 │  ├─ ContextLengthError, MissingFileError, SignatureError
 │  └─ RateLimitError
@@ -36,7 +36,7 @@ if TYPE_CHECKING:
 
 
 class InteractionsError(Exception):
-    """The root of the tree. Every one survives pickling."""
+    """The base class of every error that this library raises. Each one can be pickled."""
 
     partial_text: str = ""
     """The answer text received before the failure."""
@@ -65,11 +65,16 @@ class PendingCallsError(RequestError):
 
 
 class AuditError(RequestError):
-    """The encoded bytes do not say what the request says."""
+    """The encoded bytes do not match the request, so nothing was sent."""
 
 
 class TransportError(InteractionsError):
-    """The connection failed, or the reply was cut."""
+    """The connection failed, or the reply was cut off.
+
+    Args:
+        message: What went wrong.
+        retryable: Whether sending the same request again may succeed.
+    """
 
     unsent: bool = False
     """Whether the request is known not to have reached the service, and so cost nothing."""
@@ -88,7 +93,15 @@ class ClosedError(TransportError):
 
 
 class APIError(InteractionsError):
-    """The service said no. `status_code` is 200 if it said so inside a reply."""
+    """The service reported an error. Each argument is also an attribute.
+
+    Args:
+        message: The service's explanation.
+        status_code: The HTTP status, which is 200 if the error came inside a reply.
+        code: The service's own code for the error, if it gave one.
+        retry_after: The seconds that the service asked the caller to wait.
+        retryable: Whether sending the same request again may succeed.
+    """
 
     _advice = ""
 
@@ -177,7 +190,7 @@ class OutputError(InteractionsError):
 
     @property
     def usage(self) -> Usage | None:
-        """What it cost."""
+        """The tokens that the rejected reply used."""
         return self.reply.usage if self.reply else None
 
 

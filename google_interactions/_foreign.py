@@ -1,7 +1,7 @@
-"""Tells a call's own errors from those of the model calls that its hooks and tools make.
+"""Separates a call's own errors from those of model calls made inside its hooks and tools.
 
-An error is marked when it leaves a public method. One that arrives with the mark is therefore
-foreign: its reply, text and resume point belong to another conversation.
+An error is marked when it leaves a public method. An error that arrives with the mark is "foreign":
+its reply, text and resume point belong to another conversation.
 """
 
 from ._errors import InteractionsError

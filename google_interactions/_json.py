@@ -19,10 +19,14 @@ _Position: TypeAlias = tuple[int, int]  # Which piece, and how far into it.
 
 
 class Encoded:
-    """One JSON value, or several with commas between them, as bytes.
+    """Already encoded JSON: one value, or several with commas between them.
 
-    It is built from one or more `pieces`. Large ones stay apart all the way to the socket, because
-    copying them into fresh memory would take longer than sending them.
+    Large pieces stay apart all the way to the socket, because copying them into fresh memory would
+    take longer than sending them.
+
+    Args:
+        data: The JSON's bytes, or their first piece.
+        more: The remaining pieces.
     """
 
     __slots__ = ("_data", "pieces")
@@ -43,13 +47,18 @@ class Encoded:
 
     @staticmethod
     def of(value: object) -> "Encoded":
-        """Encode as `encode_json` does, without copying the large `Encoded` values inside."""
+        """Encode `value` as `encode_json` does, without copying its large `Encoded` values."""
         text, spans = _encode_around_spans(value)
         return _splice(text, spans) if spans else Encoded(text[0])
 
 
 def encode_json(value: object) -> bytes:
-    """Return compact UTF-8 JSON on one line, with each `Encoded` spliced in as it is."""
+    """Return `value` as compact UTF-8 JSON on one line, with each `Encoded` inserted as it is.
+
+    Raises:
+        TypeError: The value holds a type that JSON lacks.
+        ValueError: The value holds NaN or an infinity.
+    """
     text, spans = _encode_around_spans(value)
     return _splice(text, spans).data if spans else text[0]
 
@@ -110,7 +119,15 @@ _DECODER = json.JSONDecoder(parse_constant=_refuse_number, parse_float=_finite)
 
 
 def decode_json(data: str | bytes, max_depth: int = MAX_DEPTH) -> Any:
-    """Parse JSON that came from outside, or raise `ProtocolError`."""
+    """Parse JSON that came from outside.
+
+    Args:
+        data: The JSON, as text or UTF-8.
+        max_depth: The deepest nesting to accept.
+
+    Raises:
+        ProtocolError: The JSON is malformed or nested too deeply.
+    """
     try:
         text = data if isinstance(data, str) else data.decode("utf-8-sig")
         text = text.strip(" \t\r\n")
@@ -121,7 +138,8 @@ def decode_json(data: str | bytes, max_depth: int = MAX_DEPTH) -> Any:
         raise _too_deep(max_depth) from None
     if end != len(text):
         raise ProtocolError(f"Malformed JSON: more text follows the value, at character {end}")
-    # Counting brackets spares most values the walk, but costs more than it in a very long string.
+    # Counting brackets lets most values skip the depth check. In a very long text, the count costs
+    # more than the check.
     if end > 2 * max_depth and (end > 1 << 16 or text.count("[") + text.count("{") > max_depth):
         _check_depth(value, max_depth)
     return value
@@ -154,10 +172,17 @@ def copy_json(value: object, what: str) -> Any:
 
 
 def skim_json(data: bytes | Encoded, known: Iterable[Encoded] = ()) -> Any:
-    """Parse JSON, but only compare the `known` spans, which must come in order.
+    """Parse JSON, skipping over the parts that are already known.
 
-    A span that is found byte for byte stands in the result as that `Encoded`.
-    Raises `ValueError` for malformed JSON or a repeated key.
+    Args:
+        data: The JSON to parse.
+        known: Encoded values to look for, in the order in which they occur.
+
+    Returns:
+        The parsed value. A known part that is found byte for byte appears in it as that `Encoded`.
+
+    Raises:
+        ValueError: The JSON is malformed, or an object repeats a key.
     """
     pieces = data.pieces if isinstance(data, Encoded) else (data,)
     between, found, position = [], [], (0, 0)
@@ -222,7 +247,7 @@ _STRICT_DECODER = json.JSONDecoder(
 
 
 def merge_json(base: Mapping[str, Any], extra: Mapping[str, Any]) -> dict[str, Any]:
-    """Merge objects deeply into a new one. Elsewhere `extra` wins."""
+    """Return a deep merge of `base` and `extra`. Unless both values are objects, `extra` wins."""
     merged = dict(base)
     for key, value in extra.items():
         both_objects = isinstance(value, Mapping) and isinstance(base.get(key), Mapping)

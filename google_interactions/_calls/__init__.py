@@ -1,1 +1,1 @@
-"""What users call, and the flow that joins the other parts."""
+"""The client and the model, which are what a program calls, and `dumps` and `loads`."""

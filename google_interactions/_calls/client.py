@@ -34,11 +34,24 @@ if TYPE_CHECKING:
 
 
 class Client:
-    """Connections, a credential and plugins. Threads, greenlets and forked children can share one.
+    """Holds the connections, the credential and the plugins that models use.
 
-    The key comes from `GOOGLE_API_KEY` or `GEMINI_API_KEY`, and the address from
-    `GOOGLE_GEMINI_BASE_URL`, unless they are given. `timeout` is seconds for a whole call.
-    `plugins` adds to the installed ones, `block` removes some by name, and `require` insists.
+    Threads, greenlets and forked children can share one client.
+
+    Args:
+        api_key: The default comes from `GOOGLE_API_KEY` or `GEMINI_API_KEY`.
+        base_url: The service's address. The default is `GOOGLE_GEMINI_BASE_URL`, or else Google's.
+        timeout: Seconds for a whole call, retries included. The default is 30 minutes.
+        max_retries: How often a transient failure is retried. The default is 4.
+        max_response_bytes: The largest response that is read. The default is 128 MiB.
+        session: Your own `requests` session to send through, such as google-auth's.
+        plugins: Plugin objects to use beside the installed plugins.
+        block: The names of installed plugins to leave out.
+        require: The names of plugins that must be loaded.
+
+    Raises:
+        RequestError: There is no credential, or an argument is wrong.
+        PluginError: A plugin is missing, fails to load or misuses a hook.
     """
 
     def __init__(
@@ -80,7 +93,7 @@ class Client:
 
     @property
     def base_url(self) -> str:
-        """The address, with its version."""
+        """The service's address, including the API version."""
         return self._service.base_url
 
     @property
@@ -106,7 +119,18 @@ class Client:
         profile: Profile | Mapping[str, object] | None = None,
         **defaults: Unpack[Options[Any]],
     ) -> Model:
-        """Return a model. `profile` overrides what is known of it, and any option is a default."""
+        """Return a model to call. This sends no request.
+
+        Args:
+            name: The model's name, such as `"gemini-3.6-flash"`.
+            dialect: The name of the wire format to use.
+            profile: Overrides what the client knows about the model's capabilities.
+            defaults: See `Options`. Each is the default for every call to the model.
+
+        Raises:
+            RequestError: The name is empty, the dialect is unknown, or the profile or an option is
+                wrong.
+        """
         if not isinstance(name, str) or not name.strip():
             raise RequestError("A model needs a name, such as 'gemini-3.6-flash'")
         name = name.removeprefix("models/")
@@ -184,7 +208,14 @@ class Client:
         return drain(request.flow())
 
     def store(self, url: str) -> Store:
-        """Return the store that `model.chat(storage=url)` uses, say to list its `ids()`."""
+        """Return the store that `model.chat(storage=url)` uses, for example to list its `ids()`.
+
+        Args:
+            url: A storage URL, such as `"sqlite:///chats.db"`.
+
+        Raises:
+            StoreError: No plugin opens the URL.
+        """
         return self._plugins.store(url)
 
     def conversations(
@@ -275,9 +306,18 @@ class Client:
         max_retries: int | None = None,
         max_response_bytes: int | None = None,
     ) -> Self:
-        """Return a client that differs in these, and shares the connections and the plugins.
+        """Return a copy with other settings, which shares this client's connections and plugins.
 
-        An `api_key` of None is an error: a customer who has no key must not get yours.
+        Args:
+            api_key: Another key. None is an error, so that a customer without a key never gets
+                yours.
+            base_url: Another address.
+            timeout: Another time limit for each call, in seconds.
+            max_retries: Another number of retries.
+            max_response_bytes: Another limit on the size of a response.
+
+        Raises:
+            RequestError: An argument is wrong.
         """
         changes = _given(
             api_key=None if api_key is ... else checked_secret(api_key),

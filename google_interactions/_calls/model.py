@@ -30,7 +30,10 @@ if TYPE_CHECKING:
 
 
 class Model:
-    """Get one from `Client.model`. It is immutable, and threads may share it."""
+    """A model with its default options. Get one from `Client.model`.
+
+    A model is immutable, and threads may share it.
+    """
 
     def __init__(self, chain: Chain) -> None:
         self._chain, self._pipeline, self._service = chain, chain.pipeline, chain.service
@@ -40,10 +43,12 @@ class Model:
 
     @property
     def name(self) -> str:
+        """The model's name, without a `models/` prefix."""
         return self._pipeline.model
 
     @property
     def dialect(self) -> str:
+        """The name of the wire format that this model's requests use."""
         return self._pipeline.dialect.name
 
     @property
@@ -58,7 +63,7 @@ class Model:
 
     @property
     def capabilities(self) -> frozenset[str]:
-        """The flags that the profile does not rule out."""
+        """The names of the capabilities that the profile does not rule out."""
         return self._pipeline.gate.capabilities
 
     @property
@@ -76,14 +81,21 @@ class Model:
             The copy, which shares the connections. This model and its client do not change.
 
         Raises:
-            PluginError: One of them is not a sound plugin.
+            PluginError: One of them is not a valid plugin.
         """
         return Model(self._chain.with_plugins(plugins))
 
     def prepare(self, input: Input, **options: Unpack[Options[Any]]) -> WireRequest:
-        """Return the audited bytes that `generate` would send, before any `wrap_request`.
+        """Return the audited request that `generate` would send, without sending it.
 
-        Takes what `generate` does, and raises `RequestError` where it would.
+        No `wrap_request` plugin runs.
+
+        Args:
+            input: As for `generate`.
+            options: As for `generate`.
+
+        Raises:
+            RequestError: The input or an option is wrong.
         """
         return self._pipeline.wire(self._request(input, check_options(options)))
 
@@ -108,7 +120,7 @@ class Model:
         return drain(self._chain.ask(request, self._service.deadline(checked), emit_events=False))
 
     def stream(self, input: Input, **options: Unpack[Options[T]]) -> Stream[T]:
-        """Like `generate`, but shows the reply as it arrives."""
+        """Like `generate`, but returns a `Stream` of the reply as it arrives."""
         checked = check_options(streaming(options))
         deadline = self._service.deadline(checked)
 
@@ -123,7 +135,8 @@ class Model:
         checked = check_options(options)
         deadline = self._service.deadline(checked)
 
-        def flow() -> Flow:  # Encoding a large request takes time too.
+        # The request is built inside the flow, since encoding a large one would block the loop.
+        def flow() -> Flow:
             request = self._request(input, checked)
             return (yield from self._chain.ask(request, deadline, emit_events=False))
 
@@ -150,7 +163,7 @@ class Model:
         return drain(driver.flow(emit_events=False))
 
     def run_stream(self, input: Input | Resume, **options: Unpack[RunOptions[T]]) -> Stream[T]:
-        """Like `run`, but shows text, calls and results as they happen."""
+        """Like `run`, but returns a `Stream` of the text, calls and results as they happen."""
         checked = check_run_options(streaming(options))
         deadline = self._service.deadline(checked)
 
@@ -199,7 +212,7 @@ class Model:
         from .._chat.setup import ChatSetup
 
         if storage is None:
-            # The id is what ties a `resume` to its chat, so it must be this one's own.
+            # A resume point is tied to its chat by the id, so each chat needs a unique one.
             storage, id = MemoryStore(), os.urandom(8).hex() if id is None else id
         elif isinstance(storage, str):
             storage = self._pipeline.plugins.store(storage)
@@ -224,7 +237,10 @@ class Model:
     def _without_blocking_loop(
         self, start: Callable[[], Flow], input: Input | Resume, options: Mapping[str, Any]
     ) -> Flow:
-        """Start now, so that a bad call raises at once, unless a tool set may hold up a loop."""
+        """Build the flow now, so that a bad call raises at once.
+
+        If listing a tool set could block an event loop, the flow is built on its first read.
+        """
         if not self._pipeline.may_block_loop(options):
             return start()
         if not _is_resume(input):
@@ -249,7 +265,8 @@ class Model:
         from .._turn.recorder import Recorder
         from .._turn.state import Resume
 
-        if isinstance(input, Resume) and input.origin:  # Its calls would run with no trace.
+        # Here, the chat's calls would run without being saved.
+        if isinstance(input, Resume) and input.origin:
             raise RequestError("This resume point is from a chat: give it to that chat's send")
         messages = () if isinstance(input, Resume) else as_messages(input)
         if isinstance(input, Resume):
@@ -261,7 +278,8 @@ class Model:
         if isinstance(input, Resume):
             driver.lift_forced_choice()
         request = driver.admit(messages)
-        if not self._pipeline.plugins.implements("wrap_request"):  # Else it may yet be rerouted.
+        # A `wrap_request` plugin may still send the request to another model.
+        if not self._pipeline.plugins.implements("wrap_request"):
             self._pipeline.check_capabilities(request)
         return driver
 
@@ -276,5 +294,6 @@ def _is_resume(input: object) -> bool:
 
 def _then_calls(flow: Flow) -> Flow:
     reply = yield from flow
-    yield from reply.tool_calls  # Only now is each known to be whole and allowed.
+    # Calls come last, because only a finished reply shows that each is complete and allowed.
+    yield from reply.tool_calls
     return reply

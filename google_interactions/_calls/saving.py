@@ -18,7 +18,15 @@ RESULT_SCHEMA_VERSION = 1
 
 
 def dumps(record: Reply[Any] | Continuation | Usage) -> str:
-    """Return a record as JSON text, with its type and the version of the format."""
+    """Return a record as JSON text, with its type and the version of the format.
+
+    Args:
+        record: A reply, a continuation or a usage. `loads` restores it.
+
+    Raises:
+        RequestError: The record has another type.
+        StoreError: The record holds a value that JSON cannot represent.
+    """
     from .._records.saved import SAVED_TYPES  # marshmallow is slow to import.
 
     for tag, (kind, schema) in SAVED_TYPES.items():
@@ -85,7 +93,8 @@ def _mended(continuation: Continuation, steps: list[dict[str, Any]]) -> Continua
     """Apply today's replay rules to a history that may have been saved before they were known."""
     try:
         dialect = _installed_plugins().dialect(continuation.dialect)
-    except InteractionsError:  # Only a client has this dialect, or blocks a plugin that is broken.
+    # The dialect was added to one client only, or an installed plugin fails to load.
+    except InteractionsError:
         return continuation
     mended = dialect.mend(steps)
     if mended == steps:

@@ -47,7 +47,7 @@ def start(
         if launch:
             launch(setup.id)
         else:
-            # It is no daemon, so a script that ends does not cut a paid answer off.
+            # The thread is not a daemon, so a script that exits waits for the paid answer.
             arguments = (_answer, driver, journal, managers)
             threading.Thread(
                 target=copy_context().run, args=arguments, name="google-interactions"
@@ -65,7 +65,8 @@ def _answer(driver: Driver, journal: Journal, managers: list[Any]) -> None:
                 stack.enter_context(manager)
             drain(driver.flow(emit_events=True))
     except Exception as error:
-        if not journal.owner.has_ended:  # A plugin's manager failed before the driver began.
+        # A plugin's context manager failed before the driver began.
+        if not journal.owner.has_ended:
             journal.record_failure(driver.turn.interrupted(type(error).__name__), error)
-        if not journal.owner.is_displaced:  # A stop is no fault.
+        if not journal.owner.is_displaced:  # A turn that was stopped on purpose has not failed.
             logger.error("A turn that ran in the background failed", exc_info=error)

@@ -26,9 +26,11 @@ R = TypeVar("R")
 
 
 class Chat(Generic[T]):
-    """Get one from `Model.chat`. It holds no history, so build one for each web request.
+    """A stored conversation. Get one from `Model.chat`.
 
-    Any method raises `StoreError` if the store fails. Those that change the conversation raise
+    The object keeps no history in memory, so it is cheap to build one for each web request.
+
+    Any method raises `StoreError` if the store fails. A method that changes the conversation raises
     `ConflictError` if another request changed it first or is running a turn in it.
     """
 
@@ -64,29 +66,55 @@ class Chat(Generic[T]):
     @overload
     def stream(self, input: Input | Resume, **options: Unpack[RunOptions[R]]) -> Stream[R]: ...
     def stream(self, input: Input | Resume, **options: Any) -> Stream[Any]:
-        """Like `send`, but shows the turn as it happens. It advances only while it is read."""
+        """Like `send`, but returns a `Stream`. The turn advances only while the stream is read."""
         return Stream(*self._flow(self._task("send", streaming(options), input), emit_events=True))
 
     def resume(self, **options: Unpack[TurnOptions]) -> Reply[T]:
         """Finish the last turn, if it is interrupted, paused or was started for a task queue.
 
-        Returns the answer, or a `requires_action` reply if a call still awaits the app. Raises
-        `RequestError` if there is no such turn, and otherwise what `send` does.
+        Args:
+            options: As for `send`.
+
+        Returns:
+            The answer, or a `requires_action` reply if a call still awaits the app.
+
+        Raises:
+            RequestError: There is no such turn.
+            InteractionsError: As `send` does.
         """
         return drain(self._flow(self._task("resume", options), emit_events=False)[0])
 
     def regenerate(self, **options: Unpack[TurnOptions]) -> Reply[T]:
         """Ask for the last turn's answer again, and replace it once the new one exists.
 
-        Calls that have run stay in the turn with their results, and do not run again. Raises
-        `RequestError` if the chat is empty, and otherwise what `send` does.
+        Calls that have run stay in the turn with their results, and do not run again.
+
+        Args:
+            options: As for `send`.
+
+        Returns:
+            The new answer, as `send` returns it.
+
+        Raises:
+            RequestError: The chat is empty.
+            InteractionsError: As `send` does.
         """
         return drain(self._flow(self._task("regenerate", options), emit_events=False)[0])
 
     def edit(self, turn_id: str, input: Input, **options: Unpack[TurnOptions]) -> Reply[T]:
-        """Replace a turn and all later ones with a turn for `input`, once its answer exists.
+        """Replace a turn and all later ones with a new turn, once the new answer exists.
 
-        Raises `RequestError` if no turn has the id, and otherwise what `send` does.
+        Args:
+            turn_id: The id of the turn to replace, from `turns`.
+            input: The message that takes the place of that turn's.
+            options: As for `send`.
+
+        Returns:
+            The new answer, as `send` returns it.
+
+        Raises:
+            RequestError: No turn has the id.
+            InteractionsError: As `send` does.
         """
         return drain(self._flow(self._task("edit", options, input, turn_id), emit_events=False)[0])
 
@@ -128,10 +156,17 @@ class Chat(Generic[T]):
         return background.start(self._setup, task, launch, decisions or {}, input_id)
 
     def follow(self, after: str | None = None) -> TurnStream[T] | None:
-        """Return the running turn's events, from any process, or None if no turn is running.
+        """Read the running turn's events, from any process.
 
-        `after` is a stream's `last_event_id`. The stream then has only the later events, even if
-        their turn has ended since. Raises `RequestError` if it is not an event's id.
+        Args:
+            after: A stream's `last_event_id`. The new stream then has only the later events, even
+                if their turn has ended since.
+
+        Returns:
+            The stream, or None if no turn is running.
+
+        Raises:
+            RequestError: `after` is not an event's id.
         """
         seen = None if after is None else Position.parse(after)
         log = self._setup.read(1)
@@ -146,12 +181,20 @@ class Chat(Generic[T]):
     def stop(self) -> bool:
         """End the running turn, from any process, and keep its input and its text so far.
 
-        Returns False if no saved turn was running.
+        Returns:
+            False if no saved turn was running.
         """
         return editing.stop(self._setup)
 
     def turns(self, last: int | None = None) -> list[Turn]:
-        """Return the saved turns, oldest first: all of them, or only the `last` so many."""
+        """Return the saved turns, oldest first.
+
+        Args:
+            last: Return only this many of the newest turns.
+
+        Raises:
+            RequestError: `last` is not a whole number.
+        """
         if last is not None and (type(last) is not int or last < 0):
             raise RequestError("last must be a whole number of turns")
         log = self._setup.read(last)
@@ -174,7 +217,7 @@ class Chat(Generic[T]):
 
     @property
     def usage(self) -> Usage | None:
-        """The sum over the saved turns and the summaries."""
+        """The tokens that the saved turns and the summaries used, added up."""
         log = self._setup.read(None)
         usages = [usage for turn in log.turns(0, log.head.turn_count) for usage in turn.usages()]
         return Usage.sum([*usages, *(Usage(**each) for each in log.head.summary_usage)])
@@ -182,17 +225,25 @@ class Chat(Generic[T]):
     def update(
         self, *, title: str | None = None, metadata: Mapping[str, Any] | None = None
     ) -> None:
-        """Set the title, or replace the metadata. A turn that is running is not disturbed.
+        """Set the title or the metadata. This does not disturb a running turn.
 
-        Raises `RequestError` for a title over 1,000 characters, or metadata that is not JSON or is
-        over 64 KiB. An empty title brings the default back.
+        Args:
+            title: At most 1,000 characters. An empty title restores the default.
+            metadata: At most 64 KiB of JSON values, which replace all the earlier metadata.
+
+        Raises:
+            RequestError: A value is too large, or the metadata is not JSON.
         """
         editing.update(self._setup, title, metadata)
 
     def extend(self, messages: Input) -> None:
-        """Add a history with no model call. A turn begins at each user message.
+        """Add existing messages to the conversation, without calling the model.
 
-        Raises `RequestError`, and adds nothing, if a call lacks its result or a message is empty.
+        Args:
+            messages: The history to add. A turn begins at each user message.
+
+        Raises:
+            RequestError: A call lacks its result, or a message is empty. Nothing was added.
         """
         editing.extend(self._setup, as_messages(messages))
 
@@ -201,20 +252,36 @@ class Chat(Generic[T]):
         return editing.undo(self._setup)
 
     def fork(self, id: str, *, at: str | None = None) -> "Chat[T]":
-        """Copy the conversation to an unused id, up to and including the turn `at` if it is given.
+        """Copy the conversation. A call that is still waiting can run only in the original.
 
-        Returns the copy. A call that is still waiting can run only in the original.
+        Args:
+            id: An unused id for the copy.
+            at: The id of the last turn to copy. By default, every turn is copied.
+
+        Returns:
+            The copy.
+
+        Raises:
+            ConflictError: A conversation already has this id.
+            RequestError: No turn has the id `at`.
         """
         copy = replace(self._setup, id=id)
         editing.fork(self._setup, copy, at)
         return Chat(copy)
 
     def repair(self, error: APIError | None = None) -> bool:
-        """Mend a history that the service refuses, and keep all of its text.
+        """Repair a history that the service refuses, and keep all of its text.
 
-        After a `SignatureError`, placeholders replace the signatures. After a `MissingFileError`,
-        a note replaces the link to that file. Without an error, it does both, for every link to an
-        upload. Returns False if nothing needed mending.
+        Args:
+            error: After a `SignatureError`, placeholders replace the signatures. After a
+                `MissingFileError`, a note replaces the link to that file. With None, both repairs
+                are made, for every link to an upload.
+
+        Returns:
+            False if nothing needed repair.
+
+        Raises:
+            RequestError: The error has another class.
         """
         return repairing.repair(self._setup, error)
 
@@ -354,7 +421,7 @@ class Chat(Generic[T]):
 
     def _flow(self, task: Task, emit_events: bool) -> tuple[Flow, Deadline]:
         deadline = self._setup.chain.service.deadline(task.options)
-        if emit_events:  # A view must fail before it answers 200.
+        if emit_events:  # A web view needs to see the error before it sends the status 200.
             self._setup.chain.pipeline.check_early(task.messages, task.options)
         return _take_turn(self._setup, task, deadline, emit_events), deadline
 

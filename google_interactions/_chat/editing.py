@@ -169,7 +169,7 @@ def _idle(setup: ChatSetup, last: int | None) -> Log:
 
 
 def _retrying(try_once: Callable[[], R]) -> R:
-    """A running turn writes often, so a change that does not depend on it tries again."""
+    """Retry a change after a conflict, since a running turn writes to the store often."""
     for _ in range(_MAX_TRIES):
         try:
             return try_once()
@@ -190,7 +190,7 @@ def _split_into_turns(messages: Sequence[Message]) -> list[list[Message]]:
 
 
 def _remove_damaged_end(setup: ChatSetup) -> bool:
-    """Cut off a last entry that cannot be read. The turns before it need no head."""
+    """Remove a last entry that cannot be read. The earlier turns open without a head entry."""
     store = as_indexed(setup.store)
     revision, length, entries = store.read(setup.id)
     if not entries:

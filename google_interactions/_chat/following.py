@@ -20,7 +20,8 @@ from .setup import ChatSetup
 from .stored_turn import StoredTurn
 
 _POLL_SECONDS = 0.25
-_QUEUED_POLL_SECONDS = 0.02  # It doubles up to the other, so a worker's first words come soon.
+# The interval doubles up to `_POLL_SECONDS`, so that a worker's first words arrive quickly.
+_QUEUED_POLL_SECONDS = 0.02
 
 
 @dataclass
@@ -48,7 +49,10 @@ class Position:
 
 
 class TurnStream(Stream[T]):
-    """A turn's events, from `Chat.start` or `Chat.follow`. Closing it does not stop the turn."""
+    """A turn's events. Get one from `Chat.start` or `Chat.follow`.
+
+    Closing the stream does not stop the turn.
+    """
 
     def __init__(self, follower: "Follower") -> None:
         super().__init__(follower.flow(), follower.deadline)
@@ -69,10 +73,16 @@ class TurnStream(Stream[T]):
         return event
 
     def skip_to(self, event_id: str) -> None:
-        """Leave out the events up to this id, as `follow(after=)` does.
+        """Skip the events up to an id, as `follow(after=)` does.
 
-        It has no effect once reading has begun, if the stream already begins after some event, or
-        if the id is another turn's. Raises `RequestError` if it is not an event's id.
+        This has no effect once reading has begun, if the stream already begins after some event, or
+        if the id belongs to another turn.
+
+        Args:
+            event_id: The last event to skip.
+
+        Raises:
+            RequestError: `event_id` is not an event's id.
         """
         seen = Position.parse(event_id)
         if not self._started and self._follower.seen == Position(seen.turn_id):
@@ -83,9 +93,16 @@ class TurnStream(Stream[T]):
         return (event.text for event in self if isinstance(event, TextDelta))
 
     def wait(self, seconds: float) -> bool:
-        """Wait for the next event or the end, and return False if `seconds` pass first.
+        """Wait for the next event or for the end of the turn.
 
-        Raises what reading the next event would.
+        Args:
+            seconds: The longest time to wait.
+
+        Returns:
+            False if the time passed first.
+
+        Raises:
+            InteractionsError: Reading the next event would raise it.
         """
         end = time.monotonic() + seconds
         while not any(self._unread):
@@ -193,7 +210,8 @@ class Follower:
         if reply.status != "completed":
             return reply
         request = self._setup.chain.pipeline.template((), self._setup.options)
-        with suppress(InteractionsError):  # The call that began the turn may have asked otherwise.
+        # The call that began the turn may have asked for another output type.
+        with suppress(InteractionsError):
             reply = validate_reply(reply, reply.text, request.replace(validate=None))
         return reply
 
@@ -255,7 +273,10 @@ class _ReadAgain(Exception):
 
 
 def _failure_named(name: str | None) -> InteractionsError:
-    """The message is not stored, since it may quote what a plugin would have redacted."""
+    """Rebuild the error that interrupted a turn from the name of its class.
+
+    The message is not stored, since it may quote text that a plugin would have redacted.
+    """
     kind = getattr(_errors, name or "ClosedError", None)
     if not (isinstance(kind, type) and issubclass(kind, InteractionsError)):
         kind = InteractionsError

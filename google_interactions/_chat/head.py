@@ -1,4 +1,4 @@
-"""The last entry of a conversation, which says what it is and who is working on it."""
+"""The head: a conversation's last entry, which holds its title, status and current writer."""
 
 import json
 import time
@@ -23,8 +23,10 @@ class Selection:
 @dataclass(frozen=True, kw_only=True)
 class Head:
     stamp: str
-    """Changes with each write to the turns, but not with the title or the metadata. It is the
-    writer's random token, a dot and a serial number."""
+    """The writer's random token, a dot and a serial number.
+
+    It changes with each write to the turns, but not with the title or the metadata.
+    """
     turn_stamp: str = ""
     """The stamp of the last write that did more than add to the draft or renew the lease."""
     turn_count: int = 0
@@ -34,12 +36,12 @@ class Head:
     updated: int = 0
     """Unix time in microseconds, or 0 if it is unknown."""
     lease_end: float = 0
-    """When a running turn's owner counts as dead, unless it has renewed this."""
+    """The Unix time at which a running turn's owner counts as dead, unless it renews the lease."""
     is_queued: bool = False
     """Whether the running turn still waits for a worker."""
     title: str | None = None
     opening: str | None = None
-    """The start of the first message, which serves when there is no title."""
+    """The start of the first message, which is shown when there is no title."""
     metadata: dict[str, Any] = field(default_factory=dict)
     selection: Selection | None = None
     summary_usage: list[dict[str, Any]] = field(default_factory=list)

@@ -22,7 +22,7 @@ _SUMMARY_OPENING = "This is a summary of our conversation so far:\n\n"
 
 @dataclass
 class PastTurns:
-    """What `select_history` chooses from."""
+    """A chat's earlier turns and limits, from which a `select_history` hook chooses."""
 
     count: int
     """The number of turns before the new one."""
@@ -41,13 +41,18 @@ class PastTurns:
     _usages: list[Usage] = field(default_factory=list, repr=False)
 
     def turns(self, start: int, stop: int | None = None) -> list[Turn]:
-        """Read a range of turns from the store, by their positions."""
+        """Read a range of turns from the store.
+
+        Args:
+            start: The position of the first turn, counted from 0.
+            stop: The position after the last turn. The default is `count`.
+        """
         return turns_of(
             self._log, max(start, 0), self.count if stop is None else min(stop, self.count)
         )
 
     def add_usage(self, usage: Usage | None) -> None:
-        """Count what a summary cost in `chat.usage`."""
+        """Add the `usage` of a request that wrote a summary to `chat.usage`."""
         self._usages += (usage.parts or [usage]) if usage else []
 
 
@@ -83,7 +88,8 @@ def select(
         chosen = Selection(0)
     elif type(chosen.start) is not int or not 0 <= chosen.start <= count:
         raise PluginError(f"select_history must start at a turn from 0 to {count}")
-    elif chosen.summary and chosen != saved:  # It is saved now, so that a failure cannot waste it.
+    # A new summary is saved at once, so that it is not lost if the turn fails.
+    elif chosen.summary and chosen != saved:
         spent = [*log.head.summary_usage, *(fields_of(each, "parts") for each in past._usages)]
         log.write_head(selection=chosen, summary_usage=spent)
     return chosen
@@ -100,7 +106,10 @@ def history_of(
     summary: str | None,
     instruction: str | int | None,
 ) -> Continuation:
-    """Return the continuation of a range of turns. `instruction` is as a turn stores it."""
+    """Return the continuation of a range of turns.
+
+    `instruction` is the system instruction, or the position of the turn that holds it.
+    """
     last = log.last_turn()
     dialect = last.notes["dialect"] if last else setup.chain.pipeline.dialect.name
     steps, attachments = log.replay(turns.start, turns.stop)

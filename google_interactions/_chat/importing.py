@@ -39,7 +39,8 @@ def turn_from_steps(
         results = [part for step in inputs for part in dialect.tool_parts(step)]
         _pair(calls, [part for part in results if isinstance(part, ToolResult)])
         parts = [part for step in outputs for part in dialect.tool_parts(step)]
-        answered = {part.call_id for part in parts if isinstance(part, ToolResult)}  # Hosted ones.
+        # A call that the same reply answers was run by Google.
+        answered = {part.call_id for part in parts if isinstance(part, ToolResult)}
         made = [part for part in parts if isinstance(part, ToolCall) and part.id not in answered]
         calls += [CallRecord(c.id, c.name, c.arguments, prefix=c.prefix) for c in made]
         kept += dialect.mend(inputs)

@@ -1,4 +1,4 @@
-"""Decides when a chat's turn is written, and what is left of it after a failure."""
+"""Decides when a chat's turn is saved, and what stays saved after a failure."""
 
 from dataclasses import replace
 from functools import partial
@@ -41,7 +41,7 @@ class Journal(Recorder):
     ) -> None:
         self.owner = Owner(log, deadline)
         self.head_changes: dict[str, Any] = {}
-        """What else goes to the head with the turn."""
+        """Other fields of the head to write together with the turn."""
         self._setup, self._log, self._deadline = setup, log, deadline
         self._position, self._earlier = position, earlier
         self._packer = Packer(setup.plugins)
@@ -49,14 +49,15 @@ class Journal(Recorder):
         self._original = log.turn(position) if position < log.head.turn_count else None
         self._was_cut_off = self._original is not None and log.head.status != "paused"
         self._started_at_start = turn.started_count
-        # Turns just before this one that are saved anew with it: upgraded, or with input withheld.
+        # These earlier turns are saved again with this one, because they are upgraded to the
+        # current format or their unanswered input is withheld.
         self._rewrites: list[StoredTurn] = []
-        self._lightened: list[StoredTurn] = []
+        self._withheld_turns: list[StoredTurn] = []
         if earlier.stop == position:
             self._rewrites = log.turns(log.first_old_turn(earlier.start, position), position)
 
     def record_takeover(self, turn: TurnState) -> None:
-        """Become the owner at once of a turn that was cut off or queued, before paying for it."""
+        """Take over an interrupted or queued turn at once, before any request is paid for."""
         if self.owner.turn is None and self._was_cut_off:
             self._save(turn)
 
@@ -97,7 +98,7 @@ class Journal(Recorder):
         if not self.owner.is_in_own_process:  # A forked child has closed its parent's stream.
             return None
         self.owner.outcome = error
-        is_lost = isinstance(error, ConflictError) and self.owner.is_in_doubt
+        is_lost = isinstance(error, ConflictError) and self.owner.last_write_failed
         needs_write = self.owner.has_tried_to_write and not (is_lost or self.owner.has_ended)
         self.owner.end(partial(self._save_after_failure, turn) if needs_write else None)
         if isinstance(error, ContextLengthError) and "max_history_tokens" not in self._setup.limits:
@@ -108,22 +109,23 @@ class Journal(Recorder):
             return None
         return replace(turn, origin=(self._log.id, self._log.head.stamp, self._log.token))
 
-    def lighten(self, turn: TurnState) -> TurnState | None:
+    def withhold_unanswered_input(self, turn: TurnState) -> TurnState | None:
         if turn.rounds or self._earlier.stop != self._position:
             return None
-        heavy: list[StoredTurn] = []
+        unanswered: list[StoredTurn] = []
         for position in reversed(self._earlier):
             earlier = self._log.turn(position)
             if earlier.notes["status"] in ("completed", "incomplete", "paused"):
                 break
-            heavy.insert(0, earlier)
+            unanswered.insert(0, earlier)
             if earlier.rounds():  # The service accepted all that came before this turn.
                 break
-        self._lightened = [
-            self._packer.pack(replace(each.state(), withheld=True)) for each in heavy
+        self._withheld_turns = [
+            self._packer.pack(replace(each.state(), withheld=True)) for each in unanswered
         ]
         old, new = (
-            [step for each in turns for step in each.replay] for turns in (heavy, self._lightened)
+            [step for each in turns for step in each.replay]
+            for turns in (unanswered, self._withheld_turns)
         )
         if old == new:
             return None
@@ -131,8 +133,8 @@ class Journal(Recorder):
         continuation = replace(turn.continuation, outlines=history)
         return replace(turn, continuation=continuation, first_step=len(history))
 
-    def keep_lightened(self) -> None:
-        self._rewrites = self._rewrites[: -len(self._lightened)] + self._lightened
+    def keep_input_withheld(self) -> None:
+        self._rewrites = self._rewrites[: -len(self._withheld_turns)] + self._withheld_turns
 
     def _require_commits(self) -> None:
         if check := getattr(self._setup.store, "require_commits", None):
@@ -163,10 +165,10 @@ class Journal(Recorder):
     def _save_after_failure(self, turn: TurnState) -> None:
         if self._log.current().head.writer != self._log.token and not self.owner.turn:
             return  # Nothing of this turn reached the store.
-        has_news = turn.started_count > self._started_at_start or turn.status != "interrupted"
+        has_progressed = turn.started_count > self._started_at_start or turn.status != "interrupted"
         if turn.only_repeats and not turn.has_answer and not self._original:
             self.owner.write(self._position, [])
-        elif has_news or self._was_cut_off or (turn.in_background and self.owner.turn):
+        elif has_progressed or self._was_cut_off or (turn.in_background and self.owner.turn):
             self._save(turn)
         else:  # No call has started after all, so the history goes back to what it was.
             self.owner.write(self._position, [self._original] if self._original else [])

@@ -38,13 +38,13 @@ class Conversation:
 
     id: str
     title: str
-    """The one that `Chat.update` gave, or else the start of the first message."""
+    """The title that `Chat.update` set, or else the start of the first message."""
     metadata: dict[str, Any]
     created: datetime | None
     """In UTC. Release 0.1 kept no times, so in its conversations they may be None."""
     updated: datetime | None
     status: TurnStatus | None
-    """The last turn's. It is None if there is no turn, or if the conversation is damaged."""
+    """The last turn's status. It is None if there is no turn, or if the conversation is damaged."""
     cursor: str = field(repr=False)
     """Pass it as `after` to list the conversations that follow this one."""
 
@@ -79,7 +79,8 @@ def purge(
         return len(ids)
     count, limit = 0, int(before.timestamp() * 1_000_000)
     for listing in _all_pages(store, prefix, None, _PURGE_PAGE, (limit, b"")):
-        with suppress(ConflictError):  # It has just been used.
+        # A conflict means that the conversation has just been used, so it stays.
+        with suppress(ConflictError):
             count += _expire(store, plugins, client, listing.id, limit)
     return count
 

@@ -64,7 +64,7 @@ class Log:
         return self.turn(self.head.turn_count - 1) if self.head.turn_count else None
 
     def position_of(self, turn_id: str) -> int | None:
-        """Search from the end, in steps that double, since it is usually a recent turn."""
+        """Find a turn by its id. The search starts at the end, since the turn is usually recent."""
         stop, step = self.head.turn_count, 2
         while stop:
             start = max(stop - step, 0)
@@ -104,9 +104,10 @@ class Log:
     def write_turns(
         self, keep: int, turns: Sequence[StoredTurn], *, removes: bool = False, **changes: Any
     ) -> None:
-        """Keep the first `keep` turns, and put these after them. `changes` go to the head.
+        """Keep the first `keep` turns, and write `turns` after them. `changes` go to the head.
 
-        `removes` says that the turns after `keep` go for good, and are not just saved anew.
+        `removes` is true if the turns after `keep` are deleted, and false if they are only saved
+        again.
         """
         count, now = keep + len(turns), now_in_microseconds()
         stamp = self._next_stamp()
@@ -124,7 +125,7 @@ class Log:
         if keep == 0:
             head["opening"] = opening_of(turns[0]) if turns else None
         if removes and self.head.selection and self.head.selection.start > keep:
-            head["selection"] = None  # Its summary tells of turns that are gone.
+            head["selection"] = None  # The summary describes turns that no longer exist.
         entries = [
             Entry(seal(turn.lines, position), as_stored(turn.attachments))
             for position, turn in enumerate(turns, keep)
@@ -182,8 +183,8 @@ class Log:
                 self.store.write(self.id, self.revision, keep, entries + last, key)
                 break
             except ConflictError:
-                # Only the title or the metadata may have changed, or a write of ours that seemed
-                # to fail may have been made.
+                # The conflict is harmless if only the title or the metadata changed, or if an
+                # earlier write of ours succeeded although it reported a failure.
                 now = self.current()
                 if now.revision == self.revision or not self._is_same_history(now.head):
                     raise
@@ -193,7 +194,10 @@ class Log:
         self.length_before_head = end
 
     def _status_before(self, position: int) -> str:
-        """This does not check the turn, so that one damaged turn after another can be undone."""
+        """Return the status of the turn before `position`.
+
+        The turn's checksum is not verified, so that several damaged turns can be undone in a row.
+        """
         if not position:
             return ""
         self._fetch(position - 1, position)

@@ -1,4 +1,4 @@
-"""From a chat's stored turns and a new input to a driver that is ready to go."""
+"""Builds the driver for a chat's next action, from the stored turns and the new input."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -33,7 +33,7 @@ class Task:
     turn_id: str | None = None
     """The turn to edit, or the one to regenerate if the caller named it."""
     chooses_tool_anew: bool = False
-    """Whether this very call gave `tool_choice`, which then holds in the middle of a turn too."""
+    """Whether this call itself gave `tool_choice`, which then applies in mid-turn too."""
 
 
 class Opening:
@@ -41,7 +41,7 @@ class Opening:
 
     def __init__(self, setup: ChatSetup, task: Task, deadline: Deadline) -> None:
         self._setup, self._task, self._deadline = setup, task, deadline
-        # Without a limit, the whole history is sent, so one read may as well get all of it.
+        # Without a limit, the whole history is sent, so it is fetched in one read.
         is_selective = "max_history_tokens" in setup.limits or task.resume_point
         window = setup.limits.get("window")
         self._log: Log = setup.read(1 if is_selective else None if window is None else window + 1)
@@ -53,7 +53,8 @@ class Opening:
         setup, task = self._setup, self._task
         turn = self._turn()
         options = task.options
-        if turn.in_background:  # Followers see its text as it arrives, whoever goes on with it.
+        # Followers need the text as it arrives, whichever call continues the turn.
+        if turn.in_background:
             options = {**options, "stream": True}
         pipeline = setup.chain.pipeline
         template = pipeline.template(task.messages, {**options, "continuation": turn.continuation})
@@ -69,14 +70,15 @@ class Opening:
             self._admit(driver, turn.continuation.system_instruction)
         return driver, journal
 
-    def _admit(self, driver: Driver, lasting_instruction: str | None) -> None:
+    def _admit(self, driver: Driver, saved_instruction: str | None) -> None:
         task = self._task
         instruction = driver.admit(task.messages).system_instruction
         is_given = "system_instruction" in task.options or any(
             message.role == "system" for message in task.messages
         )
-        # One that came from the model's default is not saved, so that the chat follows the default.
-        if is_given and (instruction != lasting_instruction or driver.turn.instruction is None):
+        # An instruction from the model's defaults is not saved, so that the chat follows later
+        # changes to the default.
+        if is_given and (instruction != saved_instruction or driver.turn.instruction is None):
             driver.turn = replace(driver.turn, instruction=instruction)
 
     def _turn(self) -> TurnState:
@@ -123,7 +125,8 @@ class Opening:
         if position < 0:
             raise RequestError("The chat has no turn to regenerate")
         old = log.turn(position)
-        # A replacement that was itself cut off gives way together with what it was to replace.
+        # If the last turn is an interrupted replacement, the new turn replaces both it and the
+        # turns that it was meant to replace.
         if position == self._position - 1 and old.notes["replaces"] is not None:
             position = old.notes["replaces"]
         if task.kind == "edit":
@@ -149,10 +152,12 @@ class Opening:
         last = self._log.last_turn()
         is_last = last is not None and last.id == turn.id
         if chat_id == self._log.id:
-            if head.stamp == stamp or head.writer == token:  # It may be ahead of the store.
+            # Nobody else has written since, so the resume point is at least as new as the store.
+            if head.stamp == stamp or head.writer == token:
                 self._position -= is_last
                 return turn
-            if is_last and status_of(head) in ("interrupted", "paused"):  # The store is ahead.
+            # The stored turn is newer.
+            if is_last and status_of(head) in ("interrupted", "paused"):
                 return self._continued()
         raise ConflictError("The conversation is not as it was when the resumed turn failed")
 
@@ -166,7 +171,7 @@ class Opening:
 
 
 def settle_regeneration(setup: ChatSetup, log: Log) -> None:
-    """Before another turn follows a regeneration that was cut off, keep only one of the two.
+    """Keep only one of an interrupted regeneration and its original, before a new turn follows.
 
     Both hold the same input and calls, which the model would take for two requests and two runs.
     """
@@ -176,6 +181,6 @@ def settle_regeneration(setup: ChatSetup, log: Log) -> None:
     turn = last.state()
     if turn.only_repeats:
         log.write_turns(log.head.turn_count - 1, ())
-    else:  # It holds every call of the older turn, and a new one too.
+    else:  # The regeneration holds every call of the original, and a new one too.
         kept = Packer(setup.plugins).pack(replace(turn, replaces=None, inherited_calls=None))
         log.write_turns(last.notes["replaces"], [kept], removes=True)

@@ -30,24 +30,28 @@ _collecting: set[int] = set()  # The threads on which the garbage collector is r
 
 
 class Owner:
-    """Followers in this process read `turn` and `draft` under `changed`, and not the store."""
+    """The only writer of a running turn. It holds a lease, which a background thread renews.
+
+    Followers in this process read `turn` and `draft` under the `changed` lock, without going to the
+    store.
+    """
 
     def __init__(self, log: Log, deadline: Deadline) -> None:
         self.log, self._deadline, self._pid = log, deadline, os.getpid()
         self.changed = threading.Condition()
         self.turn: StoredTurn | None = None
-        """As it was last saved."""
+        """The turn as it was last saved."""
         self.draft: list[DraftItem] = []
         self.has_ended = self.is_displaced = self.has_tried_to_write = False
         self.is_dropped = False
-        """Whether the garbage collector closed the stream, and the keeper makes the last write."""
+        """Whether the garbage collector closed the stream. The lease thread then writes last."""
         self.outcome: Reply[Any] | BaseException | None = None
         self._writing = threading.RLock()
         self._saved_items = self._tried_items = 0
-        self.is_in_doubt = False
+        self.last_write_failed = False
         """Whether the last write of the turn failed, so that what is stored is unknown."""
         self._is_idle = True
-        self._keeper: threading.Thread | None = None
+        self._lease_thread: threading.Thread | None = None
         self._jobs: queue.SimpleQueue[Callable[[], None] | None] = queue.SimpleQueue()
 
     @property
@@ -56,7 +60,7 @@ class Owner:
 
     @property
     def is_working(self) -> bool:
-        """A stream that nobody reads or closes counts as dead once its time limit has passed."""
+        """Whether the turn is still active. An abandoned stream is not, after its deadline."""
         try:
             return not self.has_ended and (self._deadline.in_tool or self._deadline.remaining() > 0)
         except TransportError:
@@ -66,16 +70,16 @@ class Owner:
         """Save the turn, which is the last of `turns`. A running one gets a lease."""
         is_running = bool(turns) and turns[-1].notes["status"] == "running"
         with self._writing:
-            self.has_tried_to_write = self.is_in_doubt = True
+            self.has_tried_to_write = self.last_write_failed = True
             lease_end = time.time() + LEASE_SECONDS if is_running else 0
             self.log.write_turns(keep, turns, lease_end=lease_end, **changes)
-            self.is_in_doubt = False
+            self.last_write_failed = False
             with self.changed:
                 self.turn, self.draft = turns[-1] if turns else None, []
                 self._saved_items = self._tried_items = 0
                 self.changed.notify_all()
-        if is_running and not (self._keeper or changes.get("is_queued")):
-            self._start_keeper()
+        if is_running and not (self._lease_thread or changes.get("is_queued")):
+            self._start_lease_thread()
 
     def add_to_draft(self, item: DraftItem) -> None:
         with self.changed:
@@ -86,7 +90,7 @@ class Owner:
             self._jobs.put(self.tick)
 
     def end(self, last_write: Callable[[], None] | None = None) -> None:
-        """Give the turn up. `last_write` says how it ended, and may fail."""
+        """Release the turn. `last_write` saves how it ended, and its failure is ignored."""
 
         def finish() -> None:
             try:
@@ -94,8 +98,8 @@ class Owner:
                     with suppress(Exception):  # The caller gets the error that ended the turn.
                         last_write()
                     self.release()
-            finally:  # If the store is away, other processes wait for the lease to lapse.
-                if self.is_in_doubt or self.log.head.lease_end:
+            finally:  # If the store is unreachable, other processes wait for the lease to expire.
+                if self.last_write_failed or self.log.head.lease_end:
                     _ended.append(self.log.token)
                 _owners.pop(self.log.token, None)
                 with self.changed:
@@ -103,16 +107,16 @@ class Owner:
                     self.changed.notify_all()
                 self._jobs.put(None)
 
-        if self._keeper and threading.get_ident() in _collecting:
+        if self._lease_thread and threading.get_ident() in _collecting:
             self.is_dropped = True  # This thread may be inside the store, holding its lock.
             self._jobs.put(finish)
         else:
             finish()
 
     def wait_if_dropped(self) -> bool:
-        """Return True after waiting for the last write of a stream that was garbage."""
-        if self.is_dropped and self._keeper:
-            self._keeper.join(_SECONDS_TO_WAIT)
+        """If the stream was garbage-collected, wait for its last write and return True."""
+        if self.is_dropped and self._lease_thread:
+            self._lease_thread.join(_SECONDS_TO_WAIT)
         return self.is_dropped
 
     def displace(self) -> None:
@@ -127,12 +131,13 @@ class Owner:
             if (
                 self.has_ended
                 or self.is_displaced
-                or self.is_in_doubt
+                or self.last_write_failed
                 or not self.log.head.lease_end
             ):
                 return
             now = self.log.current()
-            if now.revision < self.log.revision:  # Our write is in a transaction of a test's.
+            # Our write is inside a test's open transaction, so this thread cannot see it.
+            if now.revision < self.log.revision:
                 return
             if now.head.writer != self.log.token:
                 self.displace()
@@ -152,27 +157,28 @@ class Owner:
     def release(self) -> None:
         """End the lease of a turn that is still stored as running."""
         with self._writing, suppress(StoreError):
-            if self.log.head.lease_end and not (self.has_ended or self.is_in_doubt):
+            if self.log.head.lease_end and not (self.has_ended or self.last_write_failed):
                 self.log.write_draft(self.log.length_before_head, (), lease_end=0)
 
     def release_at_exit(self) -> None:
         if not self._deadline.in_tool:  # The exit waits for a tool, whose result is then saved.
             self.release()
 
-    def _start_keeper(self) -> None:
+    def _start_lease_thread(self) -> None:
         if _note_collection not in gc.callbacks:
             gc.callbacks.append(_note_collection)
         _owners[self.log.token] = self
-        # With the caller's context, by which a store may choose its database.
-        self._keeper = threading.Thread(
+        # The thread gets the caller's context variables, which a store may use to choose a
+        # database.
+        self._lease_thread = threading.Thread(
             target=copy_context().run,
-            args=(self._keep,),
+            args=(self._serve_lease,),
             name="google-interactions-lease",
             daemon=True,
         )
-        self._keeper.start()
+        self._lease_thread.start()
 
-    def _keep(self) -> None:
+    def _serve_lease(self) -> None:
         while True:
             try:
                 job = self._jobs.get(timeout=_TICK_SECONDS)
@@ -213,7 +219,7 @@ def _note_collection(phase: str, _: object) -> None:
 
 @atexit.register
 def _release_leases() -> None:
-    """A program that ends in the middle of a turn should not keep others waiting."""
+    """Release this process's leases at exit, so that other processes need not wait for them."""
     for owner in list(_owners.values()):
         if owner.is_in_own_process:
             owner.release_at_exit()

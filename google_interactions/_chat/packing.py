@@ -90,7 +90,7 @@ class Packer:
             attachment = InlineFile(media).attachment
             return stand_in_for(self._attachments.setdefault(attachment.digest, attachment))
         if isinstance(media, StoredMedia):
-            # It may come from another chat or store, so its bytes must be at hand for the write.
+            # The file may come from another chat or store, so its bytes are read before the write.
             if media.attachment.digest not in self._attachments:
                 media.attachment.read()
                 self._attachments[media.attachment.digest] = media.attachment

@@ -1,8 +1,9 @@
-"""Keeps a first turn that is in flight from surviving the purge of its prefix.
+"""Stops a first turn that is under way from being saved after its prefix was purged.
 
 Such a turn has written nothing, so a purge cannot find it. The purge leaves a mark instead, and the
-turn looks for marks when it is saved. Marks and their counter are the revisions of empty
-conversations, so every store can keep them, none lists them, and they hold no id.
+turn looks for marks when it is saved. Each mark, and the counter of purges, is stored as the
+revision of an empty conversation. Every store can therefore keep them, no listing shows them, and
+they reveal no id.
 """
 
 from contextlib import suppress
@@ -19,7 +20,7 @@ def purge_count(store: IndexedStore) -> int:
 
 
 def announce_purge(store: IndexedStore, prefix: str) -> None:
-    """Call this before listing what to delete."""
+    """Leave a mark for a purge of `prefix`. Call this before listing what to delete."""
     while True:
         count = purge_count(store)
         store.delete(_mark(count + 1, prefix))

@@ -56,7 +56,7 @@ def _with_steps_mended(
     mended: Callable[[Steps, str], Steps],
     change_media: Callable[[Media], Media | str],
 ) -> TurnState:
-    """Mending may add or remove steps, so each round's input and reply go through apart."""
+    """Repair each round's input and reply separately, since a repair may add or remove steps."""
     history = turn.continuation
     steps: list[bytes] = []
 

@@ -19,7 +19,7 @@ class ChatSetup:
     store: Store
     id: str
     limits: Mapping[str, Any]
-    """Those of `window`, `max_history_tokens` and `summarize` that are set."""
+    """`window`, `max_history_tokens` and `summarize`, where they are set."""
     options: Mapping[str, Any]
 
     def __post_init__(self) -> None:

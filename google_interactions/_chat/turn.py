@@ -26,14 +26,14 @@ class Turn:
     def __init__(self, stored: StoredTurn, status: TurnStatus, position: int) -> None:
         self._stored = stored
         self.id = stored.id
-        """What `edit` and `fork(at=)` take."""
+        """The id that `Chat.edit` and `Chat.fork(at=)` take."""
         self.status = status
         """`running`, `paused`, `completed`, `incomplete`, `stopped` or `interrupted`."""
         self.input_id: str | None = stored.notes["input_id"]
         """The id that `Chat.start` was given for the input."""
         replaces = stored.notes["replaces"]
         self.replaces: int = 0 if replaces is None else position - replaces
-        """How many of the turns just before it are removed once it has its answer."""
+        """How many of the preceding turns are removed once this turn has its answer."""
 
     def __repr__(self) -> str:
         return f"<Turn {self.id} {self.status}>"
@@ -51,7 +51,7 @@ class Turn:
 
     @property
     def usage(self) -> Usage | None:
-        """The sum over its replies."""
+        """The tokens that the turn's replies used, added up."""
         return Usage.sum(self._stored.usages())
 
     @cached_property

@@ -41,7 +41,7 @@ class FileBody:
                 yield block
         except (OSError, ValueError) as error:
             raise RequestError(f"The body's file could not be read: {error}") from None
-        if left:  # The server would wait for the rest until the deadline.
+        if left:  # The server would otherwise wait for the missing bytes until the deadline.
             raise RequestError("The body's file became shorter while it was being sent")
 
 

@@ -20,11 +20,12 @@ from .watch import Watch, current_watch
 
 
 class Connection:
-    """Shared by threads and greenlets. A forked child gets sockets of its own."""
+    """A client's HTTP connections. Threads and greenlets share them, and a fork opens its own."""
 
     def __init__(self, session: requests.Session | None) -> None:
         self._given = session
-        # A parent's stays here unused, since closing it takes locks that a fork may have frozen.
+        # The sessions are keyed by process id. A forked child leaves its parent's session open and
+        # unused, since closing it takes locks that may have been held during the fork.
         self._sessions: dict[int, OwnSession] = {}
         self._emulator_when_built = emulator_url()
 
@@ -37,39 +38,42 @@ class Connection:
         deadline: Deadline,
         max_bytes: int,
     ) -> Response:
-        """Send a request and wait for its response's headers. A file goes from its position."""
+        """Send a request and wait for the response's headers. A file is sent from its position."""
         try:
             deadline.remaining()
         except TransportError as error:
             error.unsent = True
             raise
         watch = Watch(deadline)
-        token, callers = current_watch.set(watch), sys.exception()
+        token, outer_error = current_watch.set(watch), sys.exception()
         try:
             response = self._send(method, url, prepare_body(body), headers, watch)
             return Response(response, watch, max_bytes)
         except RequestError:  # The body's file is at fault.
             raise
         except (*NETWORK_ERRORS, TransportError) as error:
-            failure = explain(error, deadline, callers)
+            failure = explain(error, deadline, outer_error)
             if isinstance(failure, TransportError):
                 unknown = watch.sent is None
                 failure.unsent = (
-                    failed_before_sending(error, callers) if unknown else not watch.sent
+                    failed_before_sending(error, outer_error) if unknown else not watch.sent
                 )
         finally:
             current_watch.reset(token)
-        raise failure  # Out here, it is not chained to an exception that holds the key.
+        # Raising outside `except` avoids chaining to an exception that holds the API key.
+        raise failure
 
     def session_identity(self) -> object:
-        """Return what says who a caller's session belongs to, as far as it can be read."""
+        """Return the values that identify the account behind a caller's session, if it has any."""
         session = self._given
         if session is None:
             return None
         credentials = getattr(session, "credentials", None)
-        names = ("service_account_email", "refresh_token", "token")  # A token changes hourly.
+        # The token comes last, because it changes every hour.
+        names = ("service_account_email", "refresh_token", "token")
         account = next(filter(None, (getattr(credentials, name, None) for name in names)), None)
-        # An `auth` object prints with its address, which a later one may have, so add its fields.
+        # The repr of an `auth` object may be only its memory address, which a later object can
+        # reuse, so its fields are included too.
         auth = getattr(session, "auth", None)
         others = [getattr(session, name, None) for name in ("headers", "params", "cert")]
         return account, auth, getattr(auth, "__dict__", None), others
@@ -83,10 +87,10 @@ class Connection:
     ) -> requests.Response:
         follow_gevent()
         if (emulator := emulator_url()) and emulator != self._emulator_when_built:
-            # A caller's session is left out too, since it would fetch a real token.
+            # The caller's session is bypassed too, since it would fetch a real token.
             url, headers = redirect(url, headers, emulator)
         elif self._given is not None:
             return send_through(self._given, method, url, body, headers, watch)
         pid = os.getpid()
         session = self._sessions.get(pid) or self._sessions.setdefault(pid, OwnSession())
-        return session.send_watched(method, url, body, headers, watch)
+        return session.send_with_deadline(method, url, body, headers, watch)

@@ -1,4 +1,4 @@
-"""Secrets, which keep out of reprs, pickles and errors."""
+"""Credentials, and the ways in which their secrets are kept out of reprs, pickles and errors."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
@@ -10,7 +10,7 @@ _SHORTEST_SECRET = 8  # Hiding a placeholder such as "key" would only garble mes
 
 
 class Secret(str):
-    """Stays hidden when an error reporter prints the local variables of a traceback."""
+    """A string whose repr is hidden, for error reporters that print a traceback's variables."""
 
     def __repr__(self) -> str:
         return "'[redacted]'"
@@ -47,7 +47,7 @@ def hide(text: str, secrets: Iterable[str]) -> str:
 
 
 def scrub(error: InteractionsError, secrets: Sequence[str]) -> None:
-    """Remove what a server may have echoed."""
+    """Remove the secrets from an error, since a server may have echoed them."""
     error.args = tuple(hide(arg, secrets) if isinstance(arg, str) else arg for arg in error.args)
     error.partial_text = hide(error.partial_text, secrets)
     if error.__suppress_context__:  # A parser's error holds all the text that it was given.

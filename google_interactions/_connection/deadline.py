@@ -17,13 +17,18 @@ _LONGEST = 1_000_000.0  # Seconds. Sockets and locks overflow on much longer wai
 
 
 class Deadline:
-    """When a call must end."""
+    """A call's time limit, which another thread can also cancel.
+
+    Args:
+        seconds: The time from now until the call must end.
+    """
 
     def __init__(self, seconds: float) -> None:
         self._seconds = seconds
         self._end = time.monotonic() + min(seconds, _LONGEST)
         self._cancelled = False
-        self._lock = threading.RLock()  # The collector may close a stream on this thread.
+        # It is reentrant, since the garbage collector may close a stream on the same thread.
+        self._lock = threading.RLock()
         self._waits: list[Waitable] = []
         self._pid = os.getpid()
         self.in_tool = False
@@ -43,7 +48,12 @@ class Deadline:
             raise ClosedError("The call was closed before it ended")
 
     def sleep(self, seconds: float) -> None:
-        """Wait, unless the call is cancelled. Raises at once if the wait would outlast it."""
+        """Wait for `seconds`, or until the call is cancelled.
+
+        Raises:
+            DeadlineError: The wait would outlast the deadline. This is raised without waiting.
+            ClosedError: The call was cancelled.
+        """
         if seconds >= self.remaining():
             raise DeadlineError(
                 f"A wait of {seconds:.3g} s would outlast the timeout of {self._seconds:g} s"
@@ -61,7 +71,16 @@ class Deadline:
                 _interrupt(waited)
 
     def wait_on(self, waited: Waitable, operation: Callable[..., R], *arguments: object) -> R:
-        """Do what blocks on an event or a socket, in such a way that `cancel` ends it."""
+        """Run a blocking operation in such a way that `cancel` interrupts it.
+
+        Args:
+            waited: The event or the socket on which the operation blocks.
+            operation: The function to call. Its result is returned.
+            arguments: The function's arguments.
+
+        Raises:
+            ClosedError: The call was cancelled.
+        """
         self._waits.append(waited)
         try:
             if not self._cancelled:
@@ -69,7 +88,8 @@ class Deadline:
         finally:
             with self._lock:  # Afterwards, the socket may serve another call.
                 self._waits.pop()
-        if self._cancelled:  # A socket that we shut looks like a clean end.
+        # A read from a socket that `cancel` shut down looks like a normal end of the body.
+        if self._cancelled:
             self.raise_if_cancelled()
         return result
 
@@ -78,7 +98,7 @@ def _interrupt(waited: Waitable) -> None:
     if isinstance(waited, threading.Event):
         waited.set()
         return
-    # Through a duplicate, so that the TLS state, which the blocked thread is using, stays whole.
+    # A duplicate of the socket is shut down, which leaves the blocked thread's TLS state intact.
     with (
         suppress(OSError),
         socket.fromfd(waited.fileno(), socket.AF_INET, socket.SOCK_STREAM) as twin,

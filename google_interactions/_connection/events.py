@@ -1,7 +1,7 @@
-"""Server-sent events through sseclient-py, which is kept from guessing.
+"""Reads server-sent events strictly, with sseclient-py.
 
-Left alone, it replaces invalid UTF-8, dispatches a half-received last event, and drops the bare
-JSON with which a server may explain why it stops.
+By itself, that library replaces invalid UTF-8, dispatches a half-received last event, and drops the
+bare JSON with which a server may explain why it stops. This module prevents all three.
 """
 
 import codecs
@@ -14,8 +14,8 @@ from sseclient import SSEClient
 
 from .._errors import ProtocolError
 
-# A reply holds at most 65,536 tokens. This many lines come long before the limit on bytes does,
-# if a stream is endless and says little.
+# A reply holds at most 65,536 tokens, so no real stream has this many lines. An endless stream of
+# tiny lines reaches this limit long before the limit on bytes.
 _MAX_LINES = 2_000_000
 _MAX_TRAILER_BYTES = 1 << 20
 _LF, _CR = b"\n\r"
@@ -31,7 +31,7 @@ class _EndOfBody(Exception):
 class EventReader:
     def __init__(self, chunks: Iterable[bytes]) -> None:
         self._chunks = chunks
-        # From the chunk in which the last event ended, which may start in the middle of a line.
+        # The chunks since the one in which the last event ended. The first may start in mid-line.
         self._recent = [b"\n"]
 
     def __iter__(self) -> Iterator[str]:
@@ -42,7 +42,8 @@ class EventReader:
                 position = 0
                 while usual := _USUAL_EVENT.match(chunk, position):
                     position, data = usual.end(), usual[1].decode()
-                    if data != "[DONE]":  # The explanation may stand before it.
+                    # An error's bare JSON may come before [DONE], so those chunks are kept.
+                    if data != "[DONE]":
                         del recent[:-1]
                     yield data
                 if position < len(chunk):
@@ -76,7 +77,7 @@ class EventReader:
                     raise ProtocolError("The stream is not valid UTF-8") from None
                 mid_character = bool(decoder.getstate()[0])
             self._recent.append(chunk)
-            if _LF in chunk or _CR in chunk:  # Most of a large event has neither.
+            if _LF in chunk or _CR in chunk:  # Most chunks of a large event have no line break.
                 lines += chunk.count(_LF) or chunk.count(_CR)
                 if lines > _MAX_LINES:
                     raise ProtocolError(f"The stream has over {_MAX_LINES:,} lines, and no end")

@@ -1,4 +1,4 @@
-"""What a network library's exception means to our caller."""
+"""Translates the exceptions of the network libraries into this library's errors."""
 
 import re
 import ssl
@@ -24,44 +24,45 @@ _BEFORE_SENDING = (
 
 
 def explain(
-    error: BaseException, deadline: Deadline, callers: BaseException | None
+    error: BaseException, deadline: Deadline, outer_error: BaseException | None
 ) -> InteractionsError:
-    """Return our error for a network library's, which holds the request and so the key.
+    """Return our error for a network library's exception, which holds the request and its key.
 
-    `callers` is what the caller was handling at the time. It is in the chain, but is no cause.
+    `outer_error` is the exception that the caller was handling at the time. Python chains it to
+    `error`, but it is not a cause.
     """
     try:
         deadline.remaining()
     except TransportError as over:
         return type(over)(*over.args)
-    causes = _causes(error, callers)
+    causes = _causes(error, outer_error)
     if any(isinstance(cause, DecodeError) for cause in causes):
         return ProtocolError("The reply's compression is damaged")
     if any(type(cause) is ConnectTimeoutError for cause in causes):
         return DeadlineError("Timed out while connecting", retryable=True)
     root = causes[-1]
-    # A bad certificate, address or setting will be just as bad the next time.
-    lasting = isinstance(root, ssl.SSLCertVerificationError) or isinstance(error, ValueError)
+    # A bad certificate, address or setting is permanent, so it is not retried.
+    permanent = isinstance(root, ssl.SSLCertVerificationError) or isinstance(error, ValueError)
     refused = re.match(r"Tunnel connection failed: 4(?!08|29)", str(root))
-    passing = not (lasting or refused or type(error) is OSError)
+    transient = not (permanent or refused or type(error) is OSError)
     return TransportError(
-        f"The connection failed: {type(root).__name__}: {root}", retryable=passing
+        f"The connection failed: {type(root).__name__}: {root}", retryable=transient
     )
 
 
-def failed_before_sending(error: BaseException, callers: BaseException | None) -> bool:
-    """Whether the exception alone shows that no request left. A watched connection knows better."""
+def failed_before_sending(error: BaseException, outer_error: BaseException | None) -> bool:
+    """Whether the exception shows that no request was sent. `Watch.sent`, if set, is more exact."""
     no_certificate_file = type(error) is OSError and "TLS" in str(error)
     return no_certificate_file or any(
-        isinstance(cause, _BEFORE_SENDING) for cause in _causes(error, callers)
+        isinstance(cause, _BEFORE_SENDING) for cause in _causes(error, outer_error)
     )
 
 
-def _causes(error: BaseException, callers: BaseException | None) -> list[BaseException]:
+def _causes(error: BaseException, outer_error: BaseException | None) -> list[BaseException]:
     """Return the exception and the network errors behind it, outermost first."""
     causes = [error]
     while True:
         inner = causes[-1].__cause__ or causes[-1].__context__
-        if inner is callers or not isinstance(inner, NETWORK_ERRORS):
+        if inner is outer_error or not isinstance(inner, NETWORK_ERRORS):
             return causes
         causes.append(inner)

@@ -1,9 +1,10 @@
 """Every use of the internals of urllib3, http.client and google-auth.
 
-They put a session's sockets under the current `Watch`. Each step first checks that it has the
-object that it expects, and otherwise leaves the request to the plain path of `requests`, where the
-deadline bounds each read but cannot interrupt one. With no current watch, as when the caller uses
-their session for something else, the classes here behave exactly as the ones that they extend.
+This module puts a session's sockets under the current `Watch`, which enforces the deadline on each
+operation. Each step first checks that it has the object that it expects. If not, the request takes
+the plain path of `requests`, where the deadline limits each read but cannot interrupt one. With no
+current watch, as when the caller uses their session for something else, the classes here behave
+exactly like the ones that they extend.
 """
 
 import http.client
@@ -58,17 +59,17 @@ def follow_gevent() -> None:
         module.SSLContext = ssl.SSLContext
 
 
-def is_watched(raw: object) -> bool:
-    """Whether this response's body comes from a watched socket."""
+def is_under_watch(raw: object) -> bool:
+    """Whether this response's body comes from a socket under a `Watch`."""
     return isinstance(getattr(raw, "_fp", None), _Response)
 
 
 def chunk_reader(raw: Any) -> Callable[[int], bytes] | None:
-    """Return a cheaper `read1` for an uncompressed, chunked body on a watched socket.
+    """Return a cheaper `read1` for an uncompressed, chunked body on a socket under a `Watch`.
 
     When it returns nothing, the caller must read from `raw`, which releases the connection.
     """
-    if type(raw) is urllib3.HTTPResponse and is_watched(raw):
+    if type(raw) is urllib3.HTTPResponse and is_under_watch(raw):
         response: Any = raw._fp
         if response.chunked and "content-encoding" not in raw.headers:
             return response.read1  # type: ignore[no-any-return]
@@ -108,7 +109,7 @@ def _comes_from_urllib3(cls: type, *methods: str) -> bool:
 
 
 def _can_watch(cls: Any) -> bool:
-    """Whether a connection class does its own HTTP in the usual way, as a recorder's does not."""
+    """Whether a connection class does real HTTP, unlike that of a recorder such as vcrpy."""
     return (
         _comes_from_urllib3(cls, "getresponse") and cls.response_class is http.client.HTTPResponse
     )
@@ -140,7 +141,7 @@ class _Pool(_Base):  # type: ignore[misc]
 
 
 class _Connection(_Base):  # type: ignore[misc]
-    """Writes and reads under the watch."""
+    """A mixin that makes a connection write and read under the current `Watch`."""
 
     _connecting = False
     _held: bytearray | None = None
@@ -191,7 +192,7 @@ class _Connection(_Base):  # type: ignore[misc]
 
 
 class _DirectConnection(_Connection):
-    """Also connects under the watch, through any proxy's tunnel and TLS."""
+    """A mixin that also connects under the `Watch`, including any proxy tunnel and TLS."""
 
     def connect(self) -> None:
         if not (watch := current_watch.get()):
@@ -201,7 +202,7 @@ class _DirectConnection(_Connection):
         host = str(getattr(self, "_dns_host", self.host)).strip("[]")
         options = self.socket_options or ()
         try:
-            # TLS takes a socket over, so this copy is what `cancel` can still reach.
+            # TLS detaches the socket that it wraps, so `cancel` needs this duplicate.
             with watch.connect(host, self.port, options, self.source_address) as self._opened:
                 watch.deadline.wait_on(self._opened, super().connect)
         except TimeoutError as error:
@@ -209,7 +210,7 @@ class _DirectConnection(_Connection):
         except ConnectionError as error:  # urllib3 would take it for a server that answers early.
             raise NewConnectionError(self, str(error)) from error
         finally:
-            watch.patience = math.inf
+            watch.operation_timeout = math.inf
 
     def _new_conn(self) -> Any:
         if not (watch := current_watch.get()):
@@ -257,9 +258,10 @@ class _Response(http.client.HTTPResponse):
         self.headers.set_payload("")
 
     def _begin_usual(self) -> bool:
-        """Read a usual head that has arrived whole. Leave any other unread, and return False.
+        """Fast path: parse ordinary 200 headers that have arrived whole, or else return False.
 
-        http.client gives every head to the email parser, which takes a seventh of a short call.
+        Other headers are left unread. http.client gives them to the email parser, which takes a
+        seventh of a short call.
         """
         head = _USUAL_HEAD.match(self.fp.peek())
         if not head or self._method == "HEAD":

@@ -11,7 +11,7 @@ from .._errors import ProtocolError, TransportError
 from .credential import Secret, hide
 from .deadline import Deadline
 from .failures import NETWORK_ERRORS, explain
-from .internals import chunk_reader, is_watched
+from .internals import chunk_reader, is_under_watch
 from .watch import Watch
 
 _READ_SIZE = 1 << 16
@@ -30,7 +30,7 @@ class Response:
 
     @property
     def token(self) -> Secret:
-        """What a caller's session sent as its `Authorization`, if anything."""
+        """The token that a caller's session sent in its `Authorization` header, if any."""
         return Secret(str(self._response.request.headers.get("Authorization", "")).split(" ")[-1])
 
     def chunks(self) -> Iterator[bytes]:
@@ -38,18 +38,19 @@ class Response:
         read, left = self._reader(), self._max_bytes
         while True:
             (self._closing or self._watch.deadline).remaining()
-            callers = sys.exception()
+            outer_error = sys.exception()
             try:
                 chunk = read()
             except NETWORK_ERRORS as error:
-                failure = explain(error, self._watch.deadline, callers)
+                failure = explain(error, self._watch.deadline, outer_error)
                 break
             if not chunk:
                 return
             if (left := left - len(chunk)) < 0:
                 raise self._too_large()
             yield chunk
-        raise failure  # Out here, it is not chained to an exception that holds the request.
+        # Raising outside `except` avoids chaining to an exception that holds the request.
+        raise failure
 
     def read(self) -> bytes:
         declared = self.headers.get("content-length", "")
@@ -58,7 +59,7 @@ class Response:
         return b"".join(self.chunks())
 
     def read_explanation(self, secrets: Iterable[str]) -> bytes:
-        """Read what there is of an error's body. Its status stands whatever becomes of the rest."""
+        """Read as much of an error's body as arrives. A failed read does not hide the status."""
         body = bytearray()
         if 300 <= self.status < 400:
             return b""
@@ -68,12 +69,12 @@ class Response:
                 if len(body) > _ERROR_BODY_BYTES:
                     break
         self._watch.deadline.remaining()
-        # Secrets go now, before a long page is cut short, perhaps in the middle of one.
+        # Secrets are hidden now, because shortening a long page later could cut one in half.
         return hide(body.decode("latin-1"), secrets).encode("latin-1")
 
     def expect_end(self) -> None:
         """Wait only briefly for the rest, which is read so that the connection can be reused."""
-        self._watch.patience = _CLOSING_SECONDS
+        self._watch.operation_timeout = _CLOSING_SECONDS
         self._closing = self._closing or Deadline(_CLOSING_SECONDS)
 
     def close(self) -> None:
@@ -83,15 +84,15 @@ class Response:
         """Return a function that returns the next bytes of the body, and none at its end."""
         raw = self._response.raw
         if not isinstance(raw, urllib3.HTTPResponse) or raw.closed:
-            # It is a recorder's stand-in, or a hook on the caller's session has read it all.
+            # The body comes from a recorder such as vcrpy, or a session's hook has read it all.
             pieces = filter(None, self._response.iter_content(_READ_SIZE))
             return lambda: next(pieces, b"")
-        watched, read_chunks = is_watched(raw), chunk_reader(raw)
+        enforces_deadline, read_chunks = is_under_watch(raw), chunk_reader(raw)
 
         def read() -> bytes:
             if read_chunks and (chunks := read_chunks(_READ_SIZE)):
                 return chunks
-            if not watched and (sock := getattr(raw.connection, "sock", None)):
+            if not enforces_deadline and (sock := getattr(raw.connection, "sock", None)):
                 sock.settimeout((self._closing or self._watch.deadline).remaining())
             # Unlike iter_content, read1 never waits for more and never inflates without bound.
             return raw.read1(_READ_SIZE, decode_content=True)

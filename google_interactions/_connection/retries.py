@@ -10,7 +10,8 @@ _LONGEST_BACKOFF = 8.0
 _LONGEST_WAIT = 60.0
 _WIDEST_SPREAD = 15.0
 
-_random = random.SystemRandom()  # Workers that seed or inherit `random` must not retry in step.
+# Workers that seed or inherit `random` must not all retry at the same moment.
+_random = random.SystemRandom()
 
 
 def wait_before_retry(error: InteractionsError, attempt: int, deadline: Deadline) -> float | None:

@@ -32,7 +32,7 @@ class _RequestInPieces(requests.PreparedRequest):
         return self.encoded.data
 
 
-class _Adapter(HTTPAdapter):
+class _RouteCachingAdapter(HTTPAdapter):
     """Looks each address up once, which saves a tenth of a short call's CPU time.
 
     A session of our own never changes its proxies or its certificates.
@@ -59,7 +59,7 @@ class _Adapter(HTTPAdapter):
         return route[1] if route else super().request_url(request, proxies)
 
     def add_headers(self, request: Any, **kwargs: Any) -> None:
-        """`requests` calls this last thing before it really sends."""
+        """Swap in the body's pieces. `requests` calls this method just before it sends."""
         if isinstance(request, _RequestInPieces):
             vars(request)["body"] = request.encoded.pieces
 
@@ -69,13 +69,13 @@ class OwnSession(requests.Session):
 
     def __init__(self) -> None:
         super().__init__()
-        self._adapter = _Adapter()
+        self._adapter = _RouteCachingAdapter()
         self.mount("https://", self._adapter)
         self.mount("http://", self._adapter)
         watch_session(self, "https://")
         self._settings_by_origin: dict[tuple[str, str], dict[str, Any]] = {}
 
-    def send_watched(
+    def send_with_deadline(
         self, method: str, url: str, body: Body, headers: Mapping[str, str], watch: Watch
     ) -> requests.Response:
         request: requests.PreparedRequest
@@ -153,7 +153,7 @@ def _quote(url: str) -> str | None:
 
 
 def _timeout(watch: Watch) -> tuple[float, float]:
-    """Return the limits for connecting and for each read, on a connection that is not watched."""
+    """Return the limits for connecting and for each read, on a connection that has no `Watch`."""
     return watch.seconds_to_connect(), watch.deadline.remaining()
 
 

@@ -10,24 +10,26 @@ from typing import Any
 from .deadline import Deadline, R
 
 CONNECT_SECONDS = 10.0
-_LAST_WAIT = 0.1  # Seconds that are not worth halving.
-_LEAST_PER_ADDRESS = 2.0  # Enough to send a lost packet again.
+_LAST_WAIT = 0.1  # With fewer seconds left than this, `receive` sets the exact timeout.
+_LEAST_PER_ADDRESS = 2.0  # This many seconds allow a lost packet to be sent again.
 
 
 class Watch:
-    """Holds each socket operation to the call's deadline.
+    """Applies the call's deadline to each socket operation of one request.
 
-    A socket timeout alone restarts with each byte, so a server that drips would never trip it.
+    A socket timeout alone restarts with each byte, so a server that sends very slowly would never
+    trigger it.
     """
 
     def __init__(self, deadline: Deadline) -> None:
         self.deadline = deadline
-        self.patience = math.inf
+        self.operation_timeout = math.inf
         """Seconds that one operation may take."""
         self.sent: bool | None = None
-        """Whether any of the request has left. None if its connection is not a watched one."""
+        """Whether any byte of the request was sent. None if its connection is not under this watch.
+        """
         self.fetching_token = False
-        """Whether the traffic of the moment is a session's own request for an access token."""
+        """Whether the session is requesting its own access token at the moment."""
         self._reading: socket.socket | None = None  # The socket that has `_read_timeout` set.
         self._read_timeout = math.inf
 
@@ -36,11 +38,12 @@ class Watch:
 
     def on_socket(self, sock: socket.socket, operation: Callable[[Any], R], argument: Any) -> R:
         self._reading = None
-        sock.settimeout(min(self.deadline.remaining(), self.patience))
+        sock.settimeout(min(self.deadline.remaining(), self.operation_timeout))
         try:
             return self.deadline.wait_on(sock, operation, argument)
         except TimeoutError:
-            self.deadline.remaining()  # No library mistakes our own error for one of its own.
+            # Raise `DeadlineError` if the time is up, since no library catches that one.
+            self.deadline.remaining()
             raise
 
     def receive(self, sock: socket.socket, buffer: Any) -> int:
@@ -49,7 +52,7 @@ class Watch:
         The socket's timeout is half the time that is left, so it stays valid for many reads.
         """
         deadline = self.deadline
-        while self.patience == math.inf and (left := deadline.remaining()) > _LAST_WAIT:
+        while self.operation_timeout == math.inf and (left := deadline.remaining()) > _LAST_WAIT:
             if sock is not self._reading or self._read_timeout > left:
                 self._reading, self._read_timeout = sock, left / 2
                 sock.settimeout(self._read_timeout)
@@ -64,14 +67,16 @@ class Watch:
     def connect(
         self, host: str, port: int, options: Iterable[Any], source: tuple[str, int] | None
     ) -> socket.socket:
-        """Share one limit among the host's addresses. urllib3 would give each the whole of it."""
+        """Connect with one time limit for all the host's addresses. urllib3 has one for each."""
         addresses = socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)
         end = time.monotonic() + CONNECT_SECONDS
         failure: OSError = TimeoutError()
         for tried, (family, kind, protocol, _, address) in enumerate(addresses):
             if (left := end - time.monotonic()) <= 0:
                 break
-            self.patience = max(left / (len(addresses) - tried), min(left, _LEAST_PER_ADDRESS))
+            self.operation_timeout = max(
+                left / (len(addresses) - tried), min(left, _LEAST_PER_ADDRESS)
+            )
             try:
                 with socket.socket(family, kind, protocol) as sock:
                     for option in options:
@@ -79,7 +84,7 @@ class Watch:
                     if source:
                         sock.bind(source)
                     self.on_socket(sock, sock.connect, address)
-                    self.patience = CONNECT_SECONDS  # For a proxy's tunnel and for TLS.
+                    self.operation_timeout = CONNECT_SECONDS  # For a proxy's tunnel and for TLS.
                     return sock.dup()
             except OSError as error:
                 failure = error

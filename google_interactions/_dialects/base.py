@@ -1,4 +1,4 @@
-"""What the core asks of a wire format."""
+"""The interface that a wire format implements, and the records that it returns."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
@@ -21,7 +21,7 @@ from .service_errors import read_http_error
 
 @dataclass(slots=True)
 class Outcome:
-    """One HTTP response, checked but still in the dialect's words. Both modes meet here."""
+    """One HTTP response, streamed or not, that is checked but still in the dialect's format."""
 
     status: Status
     steps: list[dict[str, Any]]
@@ -29,14 +29,14 @@ class Outcome:
     model: str | None = None
     service_tier: str | None = None
     continuation_token: str | None = None
-    """Set, with the status `incomplete`, if the service wants a follow-up to go on."""
+    """Set, with the status `incomplete`, if the reply needs a follow-up request to finish."""
     metadata: Any = None
     """Whatever else this dialect's `read` needs."""
 
 
 @dataclass(slots=True)
 class Content:
-    """What the steps of a reply say."""
+    """The text, calls and files that `Dialect.read` finds in the steps of a reply."""
 
     steps: list[dict[str, Any]]
     replay: list[dict[str, Any]]
@@ -65,17 +65,22 @@ class Assembler(Protocol):
     """
 
     finished: bool
-    """Whether the closing event has come. A stream that ends before it was cut."""
+    """Whether the closing event has arrived. A stream that ends without one was cut off."""
 
     @property
     def text(self) -> str:
         """The answer text so far."""
 
     def feed(self, event: Any) -> Sequence[Delta]:
-        """Take one event's JSON, and return what the caller should see of it."""
+        """Take the parsed JSON of one `event`, and return the deltas that the caller should see.
+
+        Raises:
+            ProtocolError: The event is malformed or out of order.
+            APIError: The event reports an error.
+        """
 
     def outcome(self) -> Outcome:
-        """Called once, after the stream has finished and ended."""
+        """Return the whole response. The core calls this once, after the stream has ended."""
 
 
 class Dialect(ABC):
@@ -83,7 +88,7 @@ class Dialect(ABC):
 
     name: str
     profile = Profile()
-    """What this format rules out, whatever the model."""
+    """The capabilities that this format lacks with every model."""
     uses_google_key = False
     """Whether the key in `GOOGLE_API_KEY` or `GEMINI_API_KEY` is meant for this dialect."""
     encodes_every_option = False
@@ -100,11 +105,27 @@ class Dialect(ABC):
 
     @abstractmethod
     def encode(self, request: Request, base_url: str) -> WireRequest:
-        """Return the bytes to post. `base_url` includes the version."""
+        """Encode a request.
+
+        Args:
+            request: The call, with its defaults applied.
+            base_url: The service's address, including the API version.
+
+        Returns:
+            The URL and the bytes to post.
+
+        Raises:
+            RequestError: The format cannot express the request.
+        """
 
     @abstractmethod
     def decode(self, document: Any) -> Outcome:
-        """Check the JSON of an unstreamed reply."""
+        """Check `document`, the parsed JSON of an unstreamed response, and return its outcome.
+
+        Raises:
+            ProtocolError: The document is malformed.
+            APIError: The document reports an error.
+        """
 
     @abstractmethod
     def assembler(self) -> Assembler:
@@ -112,21 +133,21 @@ class Dialect(ABC):
 
     @abstractmethod
     def read(self, outcomes: Sequence[Outcome]) -> Content:
-        """Read a response and its follow-ups as one reply."""
+        """Read `outcomes`, which are a response and its follow-ups, as one reply."""
 
     @abstractmethod
     def transcript(self, steps: Sequence[dict[str, Any]]) -> list[Message]:
-        """Return the text and files of a history, with one assistant message for each reply."""
+        """Return the text and files in `steps`, with one assistant message per reply."""
 
     def declares_function(self, declaration: Mapping[str, Any]) -> bool:
-        """Return whether a dict in `tools=` is this format's own way to declare functions.
+        """Return whether `declaration`, a dict in `tools=`, declares functions in this format.
 
         The core refuses such a dict, because it could not check or run the calls.
         """
         return False
 
     def tool_parts(self, step: dict[str, Any]) -> list[ToolCall | ToolResult]:
-        """Return the function calls and results in one step of a history, in their order.
+        """Return the function calls and results in one `step` of a history, in their order.
 
         `chat.turns` uses this for turns that were imported, or stored in format version 1.
         """
@@ -141,19 +162,27 @@ class Dialect(ABC):
         return steps
 
     def unsign(self, steps: list[dict[str, Any]]) -> list[dict[str, Any]]:
-        """Return a history that any provider accepts: the same text, with no real signature."""
+        """Return `steps` with the same text and no real signature, so any provider accepts them."""
         return steps
 
     def replace_media(
         self, steps: list[dict[str, Any]], change: Callable[[Media], Media | str]
     ) -> list[dict[str, Any]]:
-        """Return a history with each file in its input, output and tool results passed through.
+        """Return a history with `change` applied to each file in its input, output and results.
 
-        `change` returns its argument to keep a file, another `Media` to replace it, or a string
-        to put text in its place. `steps` is left unchanged.
+        Args:
+            steps: The history, which is left unchanged.
+            change: Returns its argument to keep a file, another `Media` to replace it, or a string
+                to put text in its place.
         """
         return steps
 
     def read_error(self, status: int, headers: Mapping[str, str], body: bytes) -> APIError:
-        """Explain a response that is not a success. The default reads Google's shapes."""
+        """Return the error for a failed response. The default reads Google's formats.
+
+        Args:
+            status: The HTTP status.
+            headers: The response's headers.
+            body: As much of the body as arrived.
+        """
         return read_http_error(status, headers, body)

@@ -53,7 +53,7 @@ _MODEL = r"\bmodels?\b"
 
 @dataclass(frozen=True)
 class Failure:
-    """What the service said, in one form for all its ways of saying it."""
+    """An error from the service, in one form whichever format it came in."""
 
     status: int
     """The HTTP status. For an error inside a 200, it is the status that the code stands for."""

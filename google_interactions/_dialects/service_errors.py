@@ -9,7 +9,7 @@ from typing import Any
 from .._errors import APIError, ProtocolError
 from .._json import decode_json
 
-# Inside a 200 the code is all there is to go by. The small numbers are gRPC's.
+# An error inside an HTTP 200 has only its code to identify it. The small numbers are gRPC's.
 _CODES_BY_STATUS: dict[int, tuple[str | int, ...]] = {
     401: ("authentication", "unauthenticated", "unauthorized", 16),
     402: ("payment_required",),
@@ -50,7 +50,12 @@ def read_http_error(status: int, headers: Mapping[str, str], body: bytes) -> API
 
 
 def service_error(document: Any, fallback: str = "The service reported an error") -> APIError:
-    """Explain an error inside a 200: an object with `code` and `message`, however wrapped."""
+    """Return the exception for an error that arrived inside an HTTP 200.
+
+    Args:
+        document: An object with `code` and `message`, alone, in a list or under `error`.
+        fallback: The message to use if the document has none.
+    """
     return _build(document, 200, None, fallback)
 
 

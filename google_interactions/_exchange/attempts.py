@@ -37,7 +37,7 @@ class Attempts:
     may_repeat: bool = True
     """An attempt clears this once the caller has seen an event, which a retry would repeat."""
     secrets: list[str] = field(default_factory=list)
-    """All that must be kept out of errors."""
+    """The secrets to remove from any error."""
 
     def run(
         self, attempt: Callable[[int, Credential | None], Generator[Any, None, R]]
@@ -62,7 +62,8 @@ class Attempts:
                     continue  # Another key has its own limits, so there is nothing to wait for.
                 if wait is None:
                     raise
-                # Not the message: a service may quote the prompt in it.
+                # The log leaves the error's message out, since a service may quote the prompt in
+                # it.
                 cause = f"{type(error).__name__} {getattr(error, 'status_code', '')}".strip()
             retries += 1
             subject = self.request.model if self.request else "a request"

@@ -114,7 +114,7 @@ class Chain:
 
 
 def _always_with_deltas(flow: Flow) -> Flow:
-    """Give a plugin the deltas of any reply that arrives, so that one code serves every mode."""
+    """Yield deltas for unstreamed replies too, so that a plugin needs one code path."""
     has_deltas = False
     try:
         while True:

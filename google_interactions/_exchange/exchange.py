@@ -33,7 +33,11 @@ _FOR_STREAM = _JSON | {"Accept": "text/event-stream", "Accept-Encoding": "identi
 
 
 class Exchange:
-    """`emit_events` says that deltas are yielded live, after which a retry would repeat them."""
+    """Sends one request, with its retries and follow-ups.
+
+    With `emit_events`, deltas are yielded as they arrive. After the first one there is no retry,
+    which would repeat it.
+    """
 
     def __init__(
         self,
@@ -46,7 +50,8 @@ class Exchange:
     ) -> None:
         self._pipeline, self._service, self._deadline = pipeline, service, deadline
         self._emit_events, self._max_retries = emit_events, max_retries
-        self._parts: list[tuple[Outcome, Reply[Any]]] = []  # Those that asked for a follow-up.
+        # The earlier responses, each of which asked for a follow-up.
+        self._parts: list[tuple[Outcome, Reply[Any]]] = []
 
     def flow(self, request: Request, wire: WireRequest) -> Flow:
         try:

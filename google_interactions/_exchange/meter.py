@@ -30,7 +30,7 @@ def charge_for_reply(request: Request, wire: WireRequest, reply: Reply[Any]) -> 
 def charge_for_failure(
     request: Request, wire: WireRequest, error: BaseException, reported: Usage | None, written: str
 ) -> Charge:
-    """Return the charge for an attempt that was handed to the connection and gave no reply."""
+    """Return the charge for an attempt that reached the connection and produced no reply."""
     charge = Charge(model=request.model, service_tier=request.settings.get("service_tier"))
     refused = isinstance(error, APIError) and error.status_code != 200
     if refused or (isinstance(error, TransportError) and error.unsent):
@@ -39,7 +39,7 @@ def charge_for_failure(
 
 
 def estimate(wire: WireRequest, reported: Usage | None, written: str) -> Usage:
-    """Complete the running totals, which may be absent or older than the text that followed."""
+    """Return the reported usage, with estimates where it is absent or older than the text."""
     reported = reported or Usage(input_tokens=0, output_tokens=0)
     answer_tokens = -(-len(written.encode(errors="replace")) // BYTES_PER_TOKEN)
     return replace(
@@ -63,7 +63,7 @@ def report(
     error: BaseException | None,
     charge: Charge,
 ) -> None:
-    """Tell every plugin. One that fails costs neither the others their count nor you a reply."""
+    """Call each plugin's `exchange_finished`. A failure is logged, and affects nobody else."""
     for observer in plugins.one_by_one("exchange_finished"):
         try:
             observer(request=request, wire=wire, reply=reply, error=error, charge=charge)

@@ -1,4 +1,4 @@
-"""`client.request`: any other request to the service, on the client's terms."""
+"""`client.request`: any other request to the service, with the client's credential and limits."""
 
 import re
 from collections.abc import Callable, Generator, Mapping
@@ -32,7 +32,7 @@ class HTTPResponse:
 
     status: int
     headers: Mapping[str, str] = field(repr=False)
-    """Their names are compared without regard to case."""
+    """The response's headers, whose names are case-insensitive."""
     body: bytes = field(repr=False)
 
     def json(self) -> Any:
@@ -52,7 +52,7 @@ class Metered:
 
 
 def resolve_url(service: Service, path: str) -> str:
-    """A path follows the client's version, unless it starts with a slash or is a whole URL."""
+    """Return the URL for a path. A relative path is appended to the client's base URL."""
     if not isinstance(path, str) or not path.isprintable() or " " in path or "\\" in path:
         raise RequestError("A request's path must be text with no space, backslash or control code")
     if path.startswith("/"):

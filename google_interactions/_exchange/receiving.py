@@ -21,7 +21,7 @@ from .._records.request import Request
 
 
 class Receiver:
-    """`emit_events` says whether the deltas are yielded as they arrive."""
+    """Reads one response. With `emit_events`, it yields the deltas as they arrive."""
 
     def __init__(self, dialect: Dialect, request: Request, emit_events: bool) -> None:
         self._dialect, self._emit_events = dialect, emit_events
@@ -70,7 +70,7 @@ class Receiver:
             raise
         except (TransportError, ServerError):
             checkpoint: Outcome | None = getattr(assembler, "checkpoint", lambda: None)()
-            # The token that this request began with is no progress, so that is left to a retry.
+            # A checkpoint at this request's own token is no progress, so a retry handles it.
             if checkpoint is None or checkpoint.continuation_token == self._resumed_from:
                 raise
             return checkpoint

@@ -107,7 +107,8 @@ def _tidy(use: HostedUse, request: Request, plugins: Plugins) -> HostedUse:
             try:
                 if not isinstance(tidied, HostedUse):
                     raise TypeError(f"it returned a {type(tidied).__name__}")
-                encode_json([tidied.arguments, tidied.result])  # Or it could not be saved.
+                # A use that is not JSON could not be saved.
+                encode_json([tidied.arguments, tidied.result])
             except (TypeError, ValueError) as error:
                 raise PluginError(
                     f"The reader of {tool.name!r} must return a HostedUse of JSON values: {error}"

@@ -28,7 +28,7 @@ def adopt(
     if continuation and (_says_same(reply, source) if source else _is_whole(reply, pipeline)):
         return replace(reply, continuation=continuation)
 
-    # The model's own steps go altogether, because its thoughts may repeat what was removed.
+    # All the model's own steps are dropped, because its thoughts may repeat the removed text.
     history = continuation or request.continuation
     if continuation:
         asked = continuation.outlines[: continuation.answer_start]
@@ -64,7 +64,7 @@ def _says_same(reply: Reply[Any], source: Reply[Any]) -> bool:
 
 
 def _is_whole(reply: Reply[Any], pipeline: Pipeline) -> bool:
-    """Whether the text and the calls of a reply from elsewhere are still those of its steps."""
+    """Whether the text and calls of a reply that a plugin loaded still match its steps."""
     text = "".join(message.text for message in pipeline.dialect.transcript(reply.steps))
     return text == reply.text and tuple(reply.tool_calls) == reply.continuation.pending
 

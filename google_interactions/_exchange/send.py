@@ -17,10 +17,10 @@ if TYPE_CHECKING:
 
 
 class Answer:
-    """What `send` returns to `wrap_request`. The request goes out on the first read.
+    """A reply in progress. Get one from `send`, inside `wrap_request`.
 
-    Iterate it for the deltas, or call `reply()`. `reply = yield from answer` passes each delta
-    on and then gives the reply.
+    The request is sent on the first read. Iterate the answer for its deltas, or call `reply()`.
+    `reply = yield from answer` passes each delta on and then gives the reply.
     """
 
     def __init__(self, flow: Flow) -> None:
@@ -63,13 +63,21 @@ class Answer:
 
 
 class Send:
-    """The `send` of `wrap_request`. Call it to send a request through the rest of the chain."""
+    """Sends a request through the rest of the chain. Get one from `wrap_request`'s `send`."""
 
     def __init__(self, wrapping: "Wrapping") -> None:
         self._wrapping = wrapping
 
     def __call__(self, request: Request, *, max_retries: int | None = None) -> Answer:
-        """`max_retries` replaces the client's for this request."""
+        """Send a request through the remaining plugins, and then to the service.
+
+        Args:
+            request: The hook's request, or a changed copy.
+            max_retries: Replaces the client's for this request.
+
+        Returns:
+            The answer. The request is sent when the answer is first read.
+        """
         return self._wrapping.send(request, max_retries)
 
     @property
@@ -88,30 +96,32 @@ class Send:
         return self._wrapping.pipeline.plugins.implements("credential")
 
     def check(self, request: Request) -> None:
-        """Put a request through the gate and the audit, and send nothing.
+        """Run the capability checks and the audit on `request`, and send nothing.
 
-        :raises RequestError: If the request would be refused.
+        Raises:
+            RequestError: The request would be refused.
         """
         self._wrapping.pipeline.wire(self._wrapping.recheck(request))
 
     def digest(self, request: Request) -> str:
-        """Return a SHA-256 digest of all that a request would send, as a key for a cache.
+        """Return a SHA-256 digest of all that `request` would send, as a key for a cache.
 
-        It leaves out the host, the credential and whether the request streams. It reads none of a
-        stored chat's attachments.
+        The digest leaves out the host, the credential and whether the request streams. None of a
+        stored chat's attachments is read.
 
-        :raises RequestError: If the dialect cannot encode the request.
+        Raises:
+            RequestError: The dialect cannot encode the request.
         """
         pipeline = self._wrapping.pipeline
         return digest_of(self._wrapping.recheck(request), pipeline.dialect, pipeline.base_url)
 
     def input_steps(self, request: Request) -> tuple[bytes, ...]:
-        """Return a request's new input as the native steps that a continuation holds."""
+        """Return the new input of `request` as the native steps that a continuation holds."""
         pending = request.continuation.pending if request.continuation else ()
         return encode_steps(self._wrapping.pipeline.dialect, request.messages, pending)
 
     def profile(self, model: str) -> Profile:
-        """Return what is known of a model in the request's dialect."""
+        """Return the known capabilities of the named `model` in the request's dialect."""
         pipeline = self._wrapping.pipeline
         if model == pipeline.model:
             return pipeline.gate.profile
@@ -119,7 +129,7 @@ class Send:
         return Gate(pipeline.dialect.profile, known, None).profile
 
     def supports(self, request: Request) -> bool:
-        """Return False if the request's model is known to lack something that it asks for."""
+        """Return False if the model of `request` is known to lack something that it asks for."""
         try:
             self._wrapping.pipeline.check_capabilities(request)
         except RequestError as error:
@@ -127,17 +137,21 @@ class Send:
         return True
 
     def accept(self, reply: Reply[Any]) -> Reply[Any]:
-        """Check a reply of your own now, as the core otherwise does after you return it.
+        """Check a `reply` of your own now, as the core otherwise does after you return it.
 
-        :return: The reply to return, with its `parsed` output and its continuation.
-        :raises OutputError: If it does not fit the request's `output` or `validate`.
+        Returns:
+            The reply to return, with its `parsed` output and its continuation.
+
+        Raises:
+            OutputError: The reply does not fit the request's `output` or `validate`.
         """
         return self._wrapping.accept(reply)
 
     def inline_files(self, request: Request, *, over: int = 0) -> list[InlineFile]:
         """Return each distinct file that a request would send inline, for use in its `links`.
 
-        :param request: Its history and its tool results are searched too.
-        :param over: Only files with more bytes than this are returned.
+        Args:
+            request: Its history and its tool results are searched too.
+            over: Only files with more bytes than this are returned.
         """
         return inline_files(request, self._wrapping.pipeline.dialect, over)

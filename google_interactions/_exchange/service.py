@@ -1,4 +1,4 @@
-"""Where a client's requests go, and on what terms."""
+"""A client's address, credential and limits."""
 
 import os
 import re
@@ -107,7 +107,7 @@ def origin_of(url: str) -> str:
 
 
 def key_in_environment(session: object) -> Secret | None:
-    # A google-auth session has credentials, and a key that merely lies around must not join them.
+    # A google-auth session has its own credentials, so a key in the environment is ignored.
     if hasattr(session, "credentials"):
         return None
     key = next(filter(None, (os.environ.get(name, "").strip() for name in _KEY_VARIABLES)), None)
@@ -119,11 +119,11 @@ def find_base_url(base_url: str | None) -> str:
         base_url = os.environ.get("GOOGLE_GEMINI_BASE_URL", "").strip() or _GOOGLE
     try:
         address = urlsplit(base_url.strip())
-        sound = address.scheme in ("http", "https") and address.hostname and address.port != 0
+        is_valid = address.scheme in ("http", "https") and address.hostname and address.port != 0
     except (ValueError, AttributeError):
-        sound = False
-    # It is not quoted back, since what is wrong with it may be that it holds a secret.
-    if not sound or address.query or address.fragment or "@" in address.netloc:
+        is_valid = False
+    # The error does not quote the URL, which may hold a secret.
+    if not is_valid or address.query or address.fragment or "@" in address.netloc:
         raise RequestError("base_url must be an http(s) URL with no user, query or fragment")
     versioned = re.search(r"/v\d+((alpha|beta)\d*)?(/|$)", address.path)
     return address.geturl().rstrip("/") + ("" if versioned else "/v1beta")

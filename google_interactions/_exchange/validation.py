@@ -1,4 +1,4 @@
-"""Holds a reply to what was asked for: the tool choice, the output's type and `validate`."""
+"""Checks a reply against the request's `tool_choice`, `output` and `validate`."""
 
 import dataclasses
 import re

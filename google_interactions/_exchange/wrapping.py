@@ -1,4 +1,4 @@
-"""One plugin's turn in the chain: its `wrap_request`, and the check on what it gives back."""
+"""Runs one plugin's `wrap_request`, and checks the reply that it returns."""
 
 from collections.abc import Callable, Generator
 from typing import Any
@@ -18,7 +18,7 @@ REASON_FOR_MODEL = "_reason_for_model"
 
 
 class Wrapping:
-    """`send_on` is the rest of the chain."""
+    """One call to one plugin's `wrap_request`. `send_on` is the rest of the chain."""
 
     def __init__(
         self,
@@ -56,7 +56,8 @@ class Wrapping:
                 raise PluginError(f"wrap_request must return a Reply, not {type(result).__name__}")
             reply, passed = self._checked(result), "".join(self._passed_on)
         except Exception as error:
-            for answer in self._answers:  # Its error is this one, or may be this one's cause.
+            # An answer's error is either this error or, possibly, its cause.
+            for answer in self._answers:
                 if isinstance(answer._error, InteractionsError):
                     self._limit_to_what_passed(answer._error)
             if error is self._rejection and self._rejection.reply and not self._has_passed_on:
@@ -112,7 +113,7 @@ class Wrapping:
         return reply
 
     def _limit_to_what_passed(self, error: InteractionsError) -> None:
-        """An error must not carry text past a plugin that held it back or removed it."""
+        """Remove from an error any text that the plugin withheld or removed."""
         error.partial_text = passed = "".join(self._passed_on)
         if error.reply and error.reply.text not in passed:
             changed = error.reply.with_text(passed)

@@ -1,4 +1,4 @@
-"""Finds the installed plugins, and registers each one only if it is sound."""
+"""Finds the installed plugins, and checks each one before registering it."""
 
 import inspect
 from collections.abc import Collection, Sequence
@@ -15,7 +15,7 @@ _HOOK_NAMES = [name for name, item in vars(hooks).items() if hasattr(item, f"{ho
 
 
 def load_plugins(added: Sequence[object], block: frozenset[str]) -> pluggy.PluginManager:
-    """Nothing changes a manager afterwards, so clients that add no plugin can share theirs."""
+    """Return a plugin manager. Managers never change, so clients that add no plugin share one."""
     if not added:
         return _shared_manager(block)
     replaced = [getattr(plugin, "replaces", None) for plugin in added]
@@ -80,7 +80,7 @@ def _register(manager: pluggy.PluginManager, name: str, plugin: object) -> None:
 
 @cache
 def _installed() -> list[EntryPoint]:
-    """Bundled plugins come first, because pluggy calls the last one registered first."""
+    """Return the entry points, bundled ones first: pluggy calls the last registered first."""
     entries = entry_points(group=hooks.GROUP)
     owners = {entry.dist for entry in entries}
     bundled = {owner for owner in owners if owner and owner.name == _DISTRIBUTION}

@@ -70,7 +70,7 @@ class Plugins:
         return self._callers[hook]
 
     def first(self, hook: str, kind: type[K], **arguments: object) -> K | None:
-        """Return the first answer to a hook, which must be of this kind."""
+        """Return the first answer to a hook, or raise `PluginError` if it is not of type `kind`."""
         answer = getattr(self.hook, hook)(**arguments)
         if answer is None or isinstance(answer, kind):
             return answer
@@ -104,7 +104,8 @@ class Plugins:
     def store(self, url: str) -> Store:
         if url not in self._stores:
             store = self.hook.open_store(url=url)
-            if store is None:  # The rest of the URL may hold a password.
+            # The error names only the scheme, since the rest of the URL may hold a password.
+            if store is None:
                 raise StoreError(
                     f"No plugin opens storage URLs that start with {url.partition(':')[0]!r}. "
                     f"The plugins that open stores are: {self._implementers('open_store')}"

@@ -1,4 +1,4 @@
-"""The new input as messages that the service will accept after the history."""
+"""Turns a call's input into messages that the service will accept after the history."""
 
 from collections.abc import Iterable, Sequence
 
@@ -25,7 +25,7 @@ def as_messages(given: object) -> Sequence[Message]:
 def arrange(
     messages: Iterable[Message], pending: Iterable[ToolCall], *, is_history: bool = False
 ) -> tuple[Message, ...]:
-    """Pair each result with its call, name it, and put it in a `tool` message of its own role."""
+    """Check the order of messages, and move results to `tool` messages under their calls' names."""
     waiting = {call.id: call for call in pending}
     answered: set[str] = set()
     arranged = []

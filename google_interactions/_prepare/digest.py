@@ -1,4 +1,4 @@
-"""A name for an exact request, which a cache can use as its key."""
+"""The digest of an exact request, which a cache can use as its key."""
 
 import json
 from dataclasses import replace

@@ -1,4 +1,4 @@
-"""Finds the options that a dialect would drop in silence."""
+"""Finds the options that a dialect would silently ignore."""
 
 from collections.abc import Iterator
 

@@ -25,45 +25,70 @@ if TYPE_CHECKING:
 
 
 class PlainOptions(TypedDict, total=False):
-    """The options that have no bearing on the type of `parsed`."""
+    """Every option of a call except `output`, which sets the type of `reply.parsed`."""
 
     system_instruction: str | None
+    """Instructions for the model that apply to the whole conversation."""
     thinking_level: Literal["minimal", "low", "medium", "high", "xhigh"] | str | None
+    """How much the model thinks before it answers. Each model has its own set of levels."""
     thinking_summaries: Literal["auto", "none"] | None
+    """With `"auto"`, summaries of the model's thinking arrive in `reply.thoughts`."""
     max_output_tokens: int | None
+    """The most tokens that the model may write. A reply that reaches it is `incomplete`."""
     stop_sequences: Sequence[str] | None
+    """Strings at which the model stops writing."""
     seed: int | None
+    """A seed for the model's sampling, which makes replies more repeatable."""
     temperature: float | None
+    """How random the sampling is, from 0 up."""
     top_p: float | None
+    """Sample only from the likeliest tokens whose probabilities add up to this, from 0 to 1."""
     service_tier: Literal["standard", "flex", "priority"] | str | None
+    """`"flex"` costs less and may wait in a queue. `"priority"` costs more and is served first."""
     safety_settings: Sequence[Mapping[str, str]] | None
+    """Content filters, such as `[{"type": "harassment", "threshold": "block_only_high"}]`."""
     labels: Mapping[str, str] | None
+    """Your own names and values, which Google attaches to the request."""
     modalities: Sequence[Literal["text", "image", "audio", "video"]] | None
+    """The kinds of output to produce. An image or speech option implies its own kind."""
     aspect_ratio: Literal["1:1", "2:3", "3:2", "3:4", "4:3", "9:16", "16:9", "21:9"] | str | None
+    """The shape of a generated image or video."""
     image_size: Literal["512", "1K", "2K", "4K"] | str | None
+    """The resolution of a generated image."""
     voice: str | None
+    """The voice for generated speech, such as `"Kore"`."""
     speakers: Mapping[str, str] | None
+    """The voice for each speaker of a dialogue, such as `{"Ann": "Kore", "Bob": "Puck"}`."""
     tools: Sequence[Tool] | None
+    """The functions, tool sets and hosted tools that the model may use."""
     tool_choice: Literal["auto", "required", "none", "validated"] | Sequence[str] | None
+    """Whether the model may or must call a tool. A list names functions of which it must call one.
+    """
     validate: Callable[[Any], object] | None
     """Gets the parsed output, or the text, and raises `ValueError` to reject it."""
     reasks: int | None
     """How many times output that does not fit goes back to the model with the reason."""
     continuation: Continuation | None
+    """An earlier reply's `continuation`, which is the history that this call goes on from."""
     timeout: float | None
+    """Seconds for the whole call, retries included. The default is the client's."""
     stream: bool | None
+    """Whether the reply is streamed over HTTP. `generate` returns the same reply either way."""
     context: Any
+    """Your own value for plugins, such as the tenant. It is never sent or saved."""
     extra: Mapping[str, Any] | None
+    """Fields to merge into the request's body, for settings that have no option."""
 
 
 class Options(PlainOptions, Generic[T], total=False):
     """Every option of a call. None is the same as leaving it out."""
 
     output: type[Schema] | type[T] | _UntypedOutput | None
+    """A type or a JSON Schema for structured output, which arrives in `reply.parsed`."""
 
 
 def _is_word(value: object) -> bool:
-    # Open sets: Google adds values, and refuses upper case.
+    # Any lower-case word passes, because Google adds values over time and refuses upper case.
     return isinstance(value, str) and re.fullmatch(r"[a-z][a-z0-9_]*", value) is not None
 
 
@@ -139,7 +164,7 @@ _RULES: _Rules = SETTINGS | {
     "stream": (lambda value: isinstance(value, bool), "True or False"),
     "extra": (lambda value: isinstance(value, Mapping), "a dict"),
 }
-# What people bring from other clients, or from another of our methods.
+# Hints for option names that belong to other clients, or to another of our methods.
 _HINTS = {
     **dict.fromkeys(("max_rounds", "parallel", "approve"), "Only a run or a chat takes it."),
     **dict.fromkeys(("response_schema", "response_format"), "Pass a type or a schema as output=."),

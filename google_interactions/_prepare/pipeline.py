@@ -27,7 +27,7 @@ from .toolset import check_tools, may_block_loop, resolve_output, resolve_tools
 
 @dataclass(frozen=True)
 class Pipeline:
-    """One model's way from input to bytes."""
+    """Turns one model's input and options into a `Request`, and that into audited bytes."""
 
     model: str
     dialect: Dialect
@@ -103,7 +103,7 @@ class Pipeline:
         return may_block_loop(options.get("tools", self.defaults.get("tools", ())))
 
     def check_early(self, messages: Sequence[Message], options: Mapping[str, Any]) -> None:
-        """Raise for what is wrong with a call whatever its history is, and call no transform."""
+        """Raise the errors that do not depend on the history. No `transform_request` hook runs."""
         if self.may_block_loop(options):  # The tools are then checked on the call's own thread.
             options = {**options, "tools": (), "tool_choice": "auto"}
         template = self.template(messages, options)
@@ -111,7 +111,7 @@ class Pipeline:
             self.check_capabilities(template.replace(messages=tuple(messages)))
 
     def check_capabilities(self, request: Request) -> None:
-        """Hold a request to the profile of the model that it now names."""
+        """Check a request against the profile of its model, which a plugin may have changed."""
         gate = self.gate
         if request.model != self.model:
             profile = self.plugins.first("model_profile", Profile, model=request.model)
@@ -168,7 +168,7 @@ def encode_steps(
 
 
 def _follows(changed: Request, before: Request, hook: str) -> bool:
-    """A wrapping plugin may go on from a reply that it got, but no plugin may rewrite history."""
+    """Whether the history is unchanged, or was only extended by a `wrap_request` plugin."""
     if changed.continuation == before.continuation:
         return True
     earlier = before.continuation.outlines if before.continuation else ()

@@ -30,7 +30,7 @@ def check_final_bytes(request: Request, wire: WireRequest) -> None:
     try:
         body = skim_json(wire.encoded, request.spans)
     except (ValueError, RecursionError) as error:
-        raise RequestError(f"The encoded request is not sound JSON: {error}") from None
+        raise RequestError(f"The encoded request is not valid JSON: {error}") from None
     if not isinstance(body, dict):
         raise RequestError("The encoded request is not a JSON object")
     refuse_state(body)

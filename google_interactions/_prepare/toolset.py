@@ -1,4 +1,4 @@
-"""`tools=` and `output=` in every form, as records."""
+"""Turns every accepted form of `tools=` and `output=` into records."""
 
 import functools
 import inspect

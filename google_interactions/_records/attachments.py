@@ -28,7 +28,15 @@ _BACKSLASH = ord("\\")
 
 
 class Attachment:
-    """One large JSON string, quotes included, or a piece of one. It is usually base64."""
+    """One large JSON string, quotes included, or a piece of one. It is usually base64.
+
+    Args:
+        digest: The key under which the string is stored.
+        size: The size of the string in bytes.
+        checksum: The CRC-32 of the string.
+        fetch: Takes the digest, and reads the string from its store.
+        padding: The number of `=` signs that end the string's base64.
+    """
 
     def __init__(
         self,
@@ -48,7 +56,7 @@ class Attachment:
 
     @classmethod
     def of(cls, data: bytes) -> Self:
-        """Return the attachment for a JSON string that is in memory."""
+        """Return the attachment for `data`, a JSON string that is in memory."""
         import hashlib
 
         digest, padding = hashlib.sha256(data).hexdigest(), data[-3:].count(b"=")

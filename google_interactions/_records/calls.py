@@ -14,7 +14,7 @@ from .text import Text, as_content
 
 @dataclass(frozen=True)
 class ToolCall:
-    """The model's wish to have a function called."""
+    """The model's request to call a function."""
 
     id: str
     name: str
@@ -25,11 +25,11 @@ class ToolCall:
 
 @dataclass(frozen=True)
 class ToolResult:
-    """The answer to a `ToolCall`.
+    """The result of a `ToolCall`, to send to the model.
 
-    A string, `Text`, `Media` or a list that holds one of the last two goes as it is. Any other
-    value goes as JSON text or, with `native=True`, as a JSON object. A value that has no natural
-    JSON form, such as a database model's instance, raises `RequestError`.
+    If `content` is a string, `Text`, `Media` or a list that holds one of the last two, it is sent
+    as it is. Any other value is sent as JSON text or, with `native=True`, as a JSON object. A value
+    that has no natural JSON form, such as a database model's instance, raises `RequestError`.
     """
 
     call_id: str
@@ -57,17 +57,17 @@ class ToolResult:
         vars(self).update(value=value, _is_json=is_json)
 
     def __getstate__(self) -> dict[str, Any]:
-        """What a tool returned may not pickle, but its JSON does."""
+        """Pickle the result's JSON, since the value that the tool returned may not be picklable."""
         return vars(self) | ({"content": self._json()} if self._is_json else {})
 
     def named(self, name: str) -> "ToolResult":
-        """Return a copy with this name. `content` is not read again: it may have changed since."""
+        """Return a copy with this `name`. `content`, which may have changed, is not read again."""
         twin = object.__new__(ToolResult)
         vars(twin).update(vars(self), name=name)
         return twin
 
     def map_text(self, change: Callable[[str], str]) -> "ToolResult":
-        """Return a copy with its text passed through. In JSON, that is each key and value."""
+        """Return a copy with `change` applied to its text or, in JSON, to each key and value."""
         content: object
         if self._is_json:
             if (content := map_json(before := self._json(), change)) == before:

@@ -15,7 +15,7 @@ _BLOB = re.compile(rb'"[A-Za-z0-9+/=_-]{%d,}+"' % _BYTES_PER_BLOB)
 
 @dataclass(frozen=True)
 class Charge:
-    """The meter's reading for one attempt. `exchange_finished` gets one for every attempt."""
+    """The model and the tokens to bill for one attempt. `exchange_finished` gets one for each."""
 
     model: str
     usage: Usage | None = None
@@ -28,7 +28,7 @@ class Charge:
 
 
 def estimate_tokens(body: bytes) -> int:
-    """Return a rough count of the input tokens in a request's body.
+    """Return a rough count of the input tokens in a request's `body`.
 
     Four bytes count as a token, and each file or long signature as 1,000 tokens.
     """

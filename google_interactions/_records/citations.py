@@ -32,9 +32,15 @@ class Citation:
 
 
 def locate_citations(text: str, cited: Iterable[Citation], shift: int = 0) -> list[Citation]:
-    """Turn offsets in the UTF-8 bytes of `text` into string indices, and add `shift`.
+    """Convert citations from UTF-8 byte offsets to string indices.
 
-    An offset outside the text moves to its edge, and one inside a character to that one's end.
+    An offset outside the text moves to its edge, and one inside a character to the end of that
+    character.
+
+    Args:
+        text: The text that the offsets refer to.
+        cited: The citations, with byte offsets.
+        shift: A number to add to each index, such as the position of `text` in the answer.
     """
     cited = list(cited)
     data = text.encode("utf-8", "surrogatepass")

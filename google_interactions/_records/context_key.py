@@ -22,10 +22,10 @@ class ContextKey:
             raise RequestError("key must be a non-empty string, or a function of the context")
         self._key = key
         self.name = key if isinstance(key, str) else "default" if key is None else "function"
-        """Tells this key's counters from those of other keys in shared storage."""
+        """A name that separates this key's counters from other keys' in shared storage."""
 
     def of(self, context: Any) -> str | None:
-        """Return the key in a context as text, or None if the context has no key.
+        """Return the key in `context` as text, or None if the context has no key.
 
         Raises:
             RequestError: The key is not a string, an integer or a UUID.
@@ -42,7 +42,8 @@ class ContextKey:
             return value
         from uuid import UUID
 
-        if not isinstance(value, int | UUID):  # Its text might change, or be the same for two.
+        # Another type's text might change, or be the same for two tenants.
+        if not isinstance(value, int | UUID):
             raise RequestError(
                 "The key in a call's context must be a string, an integer or a UUID, not a "
                 f"{type(value).__name__}"

@@ -13,10 +13,10 @@ _Steps: TypeAlias = tuple[bytes, ...]
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Continuation:
-    """Everything said so far. Pass it to the next call, or save it with `dumps`.
+    """The history of a conversation. Pass it to the next call, or save it with `dumps`.
 
-    The fields are for dialects and audits to read. Do not build one by hand: its steps were
-    checked when they entered, and are replayed without another look.
+    The fields are for dialects and audits to read. Do not build one by hand: its steps were checked
+    when they were added, and are sent again without further checks.
     """
 
     dialect: str
@@ -28,7 +28,7 @@ class Continuation:
     pending: tuple[ToolCall, ...] = ()
     """The calls that the next input must answer."""
     held: tuple[str, ...] = ()
-    """The ids of the pending calls that `approve` has not agreed to. Only it can release them."""
+    """The ids of the pending calls that need approval. Only `approve` can release them."""
     attachments: Mapping[str, Attachment] = field(default_factory=dict)
     """A stored chat's large values, by digest. Each is read from the store when it is needed."""
     answer_start: int | None = None

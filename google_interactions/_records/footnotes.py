@@ -22,7 +22,7 @@ def footnoted(text: str, citations: Sequence[Citation], format: str) -> str:
     marks: dict[int, set[int]] = {}
     for citation in sorted(citations, key=lambda each: each.end):
         if citation.url or citation.title:
-            # All the files of one store have the same URL, so there the name and the page count.
+            # All the files of one store share a URL, so their titles and pages tell them apart.
             key = citation.url if _link(citation) else (citation.url, citation.title, citation.page)
             number, _ = sources.setdefault(key, (len(sources) + 1, citation))
             marks.setdefault(citation.end, set()).add(number)

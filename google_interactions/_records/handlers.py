@@ -73,7 +73,7 @@ def is_marked_for_approval(handler: object) -> bool:
 
 
 def parameters_of(handler: object) -> Parameters:
-    """`inspect.signature` is not enough, because it lists the keywords that a partial binds."""
+    """Return a handler's parameters. `inspect.signature` would include a partial's keywords."""
     reserved: set[str] = set()
     positionals, decorated = 0, False
     signature = None

@@ -100,7 +100,7 @@ class JSONConverter:
             return self.convert((value.astype(str) if value.dtype.kind in "mM" else value).tolist())
         if isinstance(value, set | frozenset):  # Its own order changes with each process.
             return self.convert(sorted(value, key=repr))
-        # Any iterable will not do: some objects yield their own fields, or only their keys.
+        # Only real collections are accepted: other iterables may yield their fields, or only keys.
         is_collection = isinstance(value, Sequence | Set | MappingView | Iterator)
         if (is_collection or classes & _QUERIES) and not isinstance(
             value, bytes | bytearray | memoryview
@@ -131,7 +131,7 @@ def _class_names(cls: type) -> frozenset[str]:
 
 
 def _unused_key(name: str, members: Mapping[str, object]) -> str:
-    """Two columns of one name, or two keys that are redacted alike, must both stay."""
+    """Return a unique key, so that two columns or redacted keys with one name both stay."""
     while name in members:
         name += f" ({len(members) + 1})"
     return name

@@ -1,4 +1,4 @@
-"""A record's field that is worked out only if it is read."""
+"""A dataclass field that is computed on first read."""
 
 from collections.abc import Callable
 from dataclasses import MISSING

@@ -14,7 +14,10 @@ _BLOCK_BYTES = 3 << 18  # A multiple of three, so that base64 pads only the last
 
 
 class InlineFile:
-    """A file in a request's input, tool results or history. A stored one is read only on demand."""
+    """A file in a request's input, tool results or history. Get these from `send.inline_files`.
+
+    A stored file is read only on demand.
+    """
 
     def __init__(self, media: Media) -> None:
         self._media = media
@@ -52,11 +55,11 @@ class InlineFile:
         return self._hashes.sha256
 
     def is_larger_than(self, size: int) -> bool:
-        """Return whether the content has more bytes than this."""
+        """Return whether the content has more than `size` bytes."""
         return self._media.size > size
 
     def matches(self, *, size: int | None, sha256: str | None) -> bool:
-        """Return whether a copy can have the same content, as far as is known without a store."""
+        """Return whether a copy's `size` and `sha256` fit this file, without reading a store."""
         if size is not None and size != self._media.size:
             return False
         is_stored = isinstance(self._media, StoredMedia)

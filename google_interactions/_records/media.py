@@ -31,14 +31,20 @@ MEDIA_KINDS: tuple[MediaKind, ...] = ("image", "audio", "video", "document")
 
 
 class MediaOptions(TypedDict, total=False):
-    """The keywords that every way of making a `Media` takes. `Media` describes each."""
+    """The keyword arguments that every `Media.from_*` method takes."""
 
     resolution: Literal["low", "medium", "high", "ultra_high"] | None
+    """The detail in which the model sees an image, a video or a document. More costs more."""
     start_offset: float | None
+    """Where the model starts in a video or a recording, in seconds."""
     end_offset: float | None
+    """Where the model stops in a video or a recording, in seconds."""
     fps: float | None
+    """How many frames of a video the model sees for each second."""
     sample_rate: int | None
+    """Samples a second, for raw PCM audio."""
     channels: int | None
+    """The number of channels, for raw PCM audio."""
 
 
 _KINDS_BY_OPTION = {
@@ -92,10 +98,13 @@ class Media:
     def from_bytes(cls, data: bytes, mime_type: str, **options: Unpack[MediaOptions]) -> Self:
         """Make media from bytes.
 
-        :param data: The content of the file.
-        :param mime_type: Such as `image/png`. Common other spellings are understood.
-        :param options: Any of the fields from `resolution` to `channels`.
-        :raises RequestError: If the data is empty or over 2 GB, or the type or an option is bad.
+        Args:
+            data: The content of the file.
+            mime_type: Such as `image/png`. Common other spellings are understood.
+            options: See `MediaOptions`.
+
+        Raises:
+            RequestError: The data is empty or over 2 GB, or the type or an option is wrong.
         """
         if not isinstance(data, bytes | bytearray | memoryview):
             hint = ". Use Media.from_file" if hasattr(data, "read") else ""
@@ -115,13 +124,16 @@ class Media:
     ) -> Media:
         """Make media from a file on disk.
 
-        The file is read now, unless it is too large to go inline (75 MB). Such a file stays on
-        disk until it is uploaded, and must not change before then.
+        The file is read now, unless it is too large to go inline (75 MB). Such a file stays on disk
+        until it is uploaded, and must not change before then.
 
-        :param path: Where the file is.
-        :param mime_type: By default, the file's ending or else its content gives the type.
-        :param options: As for `from_bytes`.
-        :raises RequestError: If the file is unreadable, empty, over 2 GB or of no known type.
+        Args:
+            path: Where the file is.
+            mime_type: By default, the file's extension or else its content gives the type.
+            options: See `MediaOptions`.
+
+        Raises:
+            RequestError: The file is unreadable, empty, over 2 GB or of no known type.
         """
         disk = DiskFile.at(path)
         what = quoted(os.fsdecode(path))
@@ -141,10 +153,13 @@ class Media:
 
         The whole file is read now, from its start. It is left open and at its old position.
 
-        :param file: An object with a `read` method.
-        :param mime_type: By default, the upload's type, its name or its content gives the type.
-        :param options: As for `from_bytes`.
-        :raises RequestError: If the file is unreadable, empty, over 2 GB or of no known type.
+        Args:
+            file: An object with a `read` method.
+            mime_type: By default, the upload's type, its name or its content gives the type.
+            options: See `MediaOptions`.
+
+        Raises:
+            RequestError: The file is unreadable, empty, over 2 GB or of no known type.
         """
         return cls.from_bytes(*read_open_file(file, mime_type), **options)
 
@@ -154,10 +169,13 @@ class Media:
     ) -> Self:
         """Make media that the service fetches: a public URL, an upload or a YouTube video.
 
-        :param uri: The address. A `data:` URL is decoded, and goes inline.
-        :param mime_type: By default, the ending of the address gives the type.
-        :param options: As for `from_bytes`.
-        :raises RequestError: If this is not a URI, or its type cannot be told.
+        Args:
+            uri: The address. A `data:` URL is decoded, and goes inline.
+            mime_type: By default, the extension in the address gives the type.
+            options: See `MediaOptions`.
+
+        Raises:
+            RequestError: The address is not a URI, or its type is unknown.
         """
         if isinstance(uri, str) and uri.lstrip()[:5].lower() == "data:":
             data, declared = read_data_url(uri.strip())
@@ -199,7 +217,7 @@ class Media:
 
     @property
     def suffix(self) -> str:
-        """The ending that suits the file that `save` writes, such as `.jpg`."""
+        """The file extension for what `save` writes, such as `.jpg`."""
         return ".wav" if self.is_pcm else media_types.ending_for(self.mime_type)
 
     @cached_property
@@ -210,7 +228,8 @@ class Media:
     def open(self) -> BinaryIO:
         """Return `data` as an open binary file. A large file is read from disk as it is used.
 
-        :raises RequestError: If the media has only a URI, or its large file has changed.
+        Raises:
+            RequestError: The media has only a URI, or its large file has changed.
         """
         if self.data is None:
             raise RequestError("This media has only a URI, and no data to read or save")
@@ -233,10 +252,15 @@ class Media:
     def save(self, path: str | os.PathLike[str]) -> Path:
         """Write the media to a file. Raw PCM is written as WAV, and all else as it is.
 
-        :param path: The file to create or replace. `suffix` gives the right ending.
-        :return: The path.
-        :raises RequestError: If the media has only a URI.
-        :raises OSError: If the file cannot be written.
+        Args:
+            path: The file to create or replace. `suffix` gives the right extension.
+
+        Returns:
+            The path.
+
+        Raises:
+            RequestError: The media has only a URI.
+            OSError: The file cannot be written.
         """
         from pathlib import Path
 
@@ -251,7 +275,8 @@ class Media:
 
         The service refuses most text files as documents, so they are sent as text.
 
-        :raises RequestError: If the file is not in UTF-8, UTF-16 or the encoding that it names.
+        Raises:
+            RequestError: The file is not in UTF-8, UTF-16 or the encoding that it names.
         """
         base = media_types.base_type(self.mime_type)
         if self.uri is not None or not media_types.may_be_text(base):

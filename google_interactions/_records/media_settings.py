@@ -10,7 +10,7 @@ MEDIA_OUTPUT_SETTINGS = ("modalities", "aspect_ratio", "image_size", "voice", "s
 
 
 def output_modalities(settings: Mapping[str, Any]) -> list[str]:
-    """Return the kinds of output that the settings ask for, or an empty list for the default.
+    """Return the kinds of output that `settings` ask for, or an empty list for the default.
 
     Without `modalities`, an image option asks for an image, and a speech option for audio.
     """
@@ -25,7 +25,7 @@ def output_modalities(settings: Mapping[str, Any]) -> list[str]:
 
 
 def duration(seconds: float) -> str:
-    """Return seconds as the service writes a duration, such as `10.5s`."""
+    """Return `seconds` as the service writes a duration, such as `10.5s`."""
     return f"{seconds:.9f}".rstrip("0").rstrip(".") + "s"
 
 
@@ -34,7 +34,14 @@ def with_wire_options(
 ) -> Media:
     """Return media from a history with the options that its native step names.
 
-    The offsets are durations, such as `10.5s`. If `Media` does not know a value, no option is set.
+    If `Media` refuses one of the values, no option is set.
+
+    Args:
+        media: The file, without options.
+        resolution: The step's resolution, or None.
+        start_offset: A duration such as `10.5s`, or None.
+        end_offset: A duration, or None.
+        fps: The step's frames per second, or None.
     """
     options: dict[str, Any] = {"resolution": resolution, "fps": fps}
     try:

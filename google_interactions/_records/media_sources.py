@@ -107,7 +107,7 @@ def read_open_file(file: Any, mime_type: str | None) -> tuple[bytes, str]:
 
 
 def _read_from_start(file: Any, what: str) -> object:
-    """A form's validation may have read the file already, and the caller may save it next."""
+    """Read a whole file and restore its position, since a form may read it before and after."""
     seekable = getattr(file, "seekable", lambda: False)()
     if not seekable:
         return file.read()

@@ -24,7 +24,7 @@ _PARTS_BY_ROLE: dict[str, tuple[type, ...]] = {
 
 @dataclass(frozen=True)
 class Message:
-    """What one side said."""
+    """One message in a conversation: a role, and its text, files, calls or results."""
 
     role: Role
     content: Part | Sequence[Part]
@@ -52,7 +52,8 @@ class Message:
     def _as_part(self, part: object) -> Text | Media | ToolCall | ToolResult:
         if isinstance(part, (ToolCall, ToolResult)):
             return part
-        if self.role == "assistant":  # What a model made is shown as it is, whatever it is.
+        # A model's own output is kept as it is, without the checks on input.
+        if self.role == "assistant":
             if isinstance(part, Media):
                 return part
             if isinstance(part, str):

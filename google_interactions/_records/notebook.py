@@ -23,7 +23,7 @@ def media_bundle(media: Media) -> dict[str, str]:
 
 
 def reply_html(text_html: str, media: Iterable[Media]) -> str:
-    """A model's text is never rendered as Markdown, which could load remote images."""
+    """Return a reply's HTML. The text is not rendered as Markdown, which could load images."""
     # The classes keep Jupyter from reading two prices in dollars as a formula.
     classes = 'class="tex2jax_ignore mathjax_ignore"'
     return "".join([f"<div {classes}>{text_html}</div>", *map(_element, media)])

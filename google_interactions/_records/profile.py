@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True)
 class Profile:
-    """None means unknown, and what is unknown is allowed."""
+    """The capabilities of a model or a dialect. None means unknown, which is allowed."""
 
     function_calling: bool | None = None
     hosted_tools: bool | None = None

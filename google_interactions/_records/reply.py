@@ -34,17 +34,30 @@ class Reply(Generic[T]):
     """A model's answer, the same whether or not it was streamed."""
 
     status: Status
+    """`completed`, `requires_action` (calls await results), `incomplete` (cut short) or `stopped`.
+    """
     text: str
+    """The answer's text."""
     thoughts: list[str]
+    """Summaries of the model's thinking."""
     tool_calls: list[ToolCall]
+    """The function calls that await a result."""
     hosted: list[HostedUse] = field(repr=False)
+    """The uses of tools that Google ran."""
     citations: list[Citation]
+    """The sources of the answer."""
     media: list[Media]
+    """The images, audio and other files that the model made."""
     model: str
+    """The name of the model that answered."""
     usage: Usage | None
+    """The tokens used, or None if the service reported none."""
     steps: list[dict[str, Any]] = field(repr=False)
+    """The reply in the dialect's own format."""
     continuation: Continuation
+    """The history up to and including this reply. Pass it to the next call."""
     service_tier: str | None = field(default=None, repr=False)
+    """The tier that served the request, if the service named it."""
     output_json: str | None = field(default=None, repr=False)
     """The JSON text of the structured output, if there is any."""
     _parsed: Any = field(default=None, repr=False, compare=False)
@@ -61,7 +74,7 @@ class Reply(Generic[T]):
 
     @classmethod
     def from_text(cls, text: str) -> "Reply[Any]":
-        """Return a reply that no model gave, for `wrap_request` to answer a request itself."""
+        """Return a reply that holds `text`, so that `wrap_request` can answer without a model."""
         return cls(
             status="completed",
             text=text,
@@ -77,17 +90,24 @@ class Reply(Generic[T]):
         )
 
     def with_text(self, text: str) -> "Reply[T]":
-        """Return a copy with other text, for `wrap_request` to return.
+        """Return a copy with another `text`, for `wrap_request` to return.
 
-        If the text differs, the thoughts and citations go, since they belong to the old text.
-        The core then rewrites the steps, the continuation and `parsed` to match.
+        If the text differs, the thoughts and citations are dropped, since they belong to the old
+        text. The core then rewrites the steps, the continuation and `parsed` to match.
         """
         if text == self.text:
             return self
         return replace(self, text=text, thoughts=[], citations=[], output_json=None, _parsed=None)
 
     def footnoted(self, format: Literal["text", "markdown", "html"] = "text") -> str:
-        """Return the text with numbered footnotes and a source list. Only `html` escapes it."""
+        """Return the text with numbered footnotes and a list of sources.
+
+        Args:
+            format: `"text"`, `"markdown"` or `"html"`. Only `"html"` escapes the text.
+
+        Raises:
+            RequestError: The format is none of these.
+        """
         from .footnotes import footnoted
 
         return footnoted(self.text, self.citations, format)
@@ -135,7 +155,7 @@ class AudioDelta:
 
     @classmethod
     def from_media(cls, media: Iterable[Media | None]) -> "list[AudioDelta]":
-        """Return a delta for each of these files that is inline audio."""
+        """Return a delta for each file in `media` that is inline audio."""
         return [
             cls(
                 data=each.data,
@@ -158,6 +178,7 @@ class Reask:
 Delta: TypeAlias = TextDelta | ThoughtDelta | AudioDelta
 Event: TypeAlias = Delta | ToolCall | ToolResult | Reask
 
-# Every call is one of these, and `generate` is one that nobody watches. None is a checkpoint,
-# which no caller sees: the service has accepted the request, or its reply has ended.
+# Every call runs as a flow: a generator that yields events and returns the reply. `generate` runs
+# one and discards the events. A yielded None, which callers never see, marks that the service has
+# accepted the request or that its reply has ended.
 Flow: TypeAlias = Generator[Event | None, None, Reply[Any]]

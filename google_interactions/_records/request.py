@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Request:
-    """What the caller asked for, with defaults applied, in no dialect's words."""
+    """What the caller asked for, with the defaults applied, before a dialect encodes it."""
 
     model: str
     dialect: str
@@ -31,7 +31,7 @@ class Request:
     system_instruction: str | None = field(default=None, repr=False)
     continuation: Continuation | None = None
     settings: Mapping[str, Any] = field(default_factory=dict)
-    """The options from `thinking_level` to `labels` that are set."""
+    """The generation options that are set, such as `temperature` and `thinking_level`."""
     tools: tuple[Function | HostedTool, ...] = field(default=(), repr=False)
     tool_choice: str | tuple[str, ...] | None = None
     output: TypeSchema | None = field(default=None, repr=False)
@@ -48,11 +48,11 @@ class Request:
     """The inline files that go as URIs. The reply's continuation still has their bytes."""
 
     def replace(self, **changes: Any) -> Self:
-        """Return a copy with these fields changed."""
+        """Return a copy with `changes` applied to its fields."""
         return dataclasses.replace(self, **changes)
 
     def map_text(self, change: Callable[[str], str]) -> Self:
-        """Return a copy with the system instruction and all input but files passed through."""
+        """Return a copy with `change` applied to the system instruction and all input but files."""
         instruction = self.system_instruction
         return self.replace(
             system_instruction=None if instruction is None else change(instruction),

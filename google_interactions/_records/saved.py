@@ -181,7 +181,7 @@ class ReplySchema(RecordSchema):
         return Reply(**values, _parsed=None if output is None else decode_json(output))
 
 
-# A closed table: a tag in saved text never leads to an import.
+# Only these types can be loaded, so a tag in saved text never causes an import.
 SAVED_TYPES: dict[str, tuple[type, RecordSchema]] = {
     "reply": (Reply, ReplySchema()),
     "continuation": (Continuation, ContinuationSchema()),

@@ -51,7 +51,7 @@ def find_reference(root: Mapping[str, Any], reference: object) -> Any:
 class _Checker:
     def __init__(self, root: Mapping[str, Any]) -> None:
         self._root = root
-        # Without this memory, nested unions of similar options would take exponential time.
+        # Without this cache, nested unions of similar options would take exponential time.
         self._known: dict[tuple[int, str], list[str]] = {}
 
     def problems(self, value: Any, schema: object, path: str) -> list[str]:

@@ -90,7 +90,7 @@ class _Rewriter:
                 self._tags += [(option, tag) for option in options if isinstance(option, dict)]
 
     def _isolate_reference(self, schema: _Schema) -> None:
-        """The service allows nothing beside a `$ref` but keywords that start with `$`."""
+        """Move a `$ref` into `anyOf`, since the service allows only `$` keywords beside one."""
         if not isinstance(reference := schema.get("$ref"), str):
             return
         if self._renames_definitions and reference.startswith(_OLD_DEFINITIONS):
@@ -118,7 +118,7 @@ def _replace_old_spellings(schema: _Schema) -> None:
 
 
 def _replace_choices(schema: _Schema) -> None:
-    """`const` is ignored, and `enum` is honoured for strings and numbers."""
+    """Replace `const`, which the service ignores, with `enum`, which binds strings and numbers."""
     if "const" not in schema:
         return
     value = schema.pop("const")

@@ -65,7 +65,7 @@ class StoredMedia(Media):
         return Encoded(self.attachment.read())
 
     def as_text(self) -> None:
-        """A text file became text when it entered the chat, so this one is not read."""
+        """Return None without reading: a text file became `Text` when it entered the chat."""
 
 
 def _decode(piece: bytes) -> bytes:

@@ -26,10 +26,13 @@ class Text:
     def spoken(cls, text: str, *, speaker: str | None = None, style: str | None = None) -> "Text":
         """Return one line for a speech model.
 
-        :param text: The words to say.
-        :param speaker: Who says them: a name in the call's `speakers`.
-        :param style: How to say them, such as `"excited, fast"`.
-        :raises RequestError: If an argument is not a string.
+        Args:
+            text: The words to say.
+            speaker: Who says them: a name in the call's `speakers`.
+            style: How to say them, such as `"excited, fast"`.
+
+        Raises:
+            RequestError: An argument is not a string.
         """
         given = {"speaker": speaker, "style": style}
         directions = {name: value for name, value in given.items() if value is not None}
@@ -90,7 +93,7 @@ def _checked_annotations(annotations: object) -> tuple[Mapping[str, Any], ...]:
 
 
 def _check_annotation_fields(annotations: Iterable[object]) -> None:
-    """Runs when the text is used, so that the error can name the call that it answers."""
+    """Check annotations when the text is used, so that an error can name the tool call."""
     for note in annotations:
         if not isinstance(note, dict) or not isinstance(note.get("type"), str):
             raise RequestError("An annotation must be a dict with a 'type'")

@@ -116,7 +116,7 @@ class Function:
     def _check_against_handler(
         self, declared: Mapping[str, Any], arguments: dict[str, Any]
     ) -> None:
-        """A schema allows other keys by default, but they must not set an unlisted parameter."""
+        """Refuse arguments that the schema omits but that would set a parameter of the handler."""
         parameters = self._handler_parameters
         unlisted = arguments.keys() - (declared.get("properties") or ())
         if "properties" in declared and not declared.get("additionalProperties"):
@@ -184,7 +184,7 @@ class HostedTool:
     declarations: Mapping[str, Mapping[str, Any]]
     """The entry for the request's `tools`."""
     readers: Mapping[str, Callable[[HostedUse], HostedUse | None]] = field(default_factory=dict)
-    """Gets each use as the dialect found it. Returns it tidied, or None if it is another's."""
+    """Functions that tidy a `HostedUse`. Each returns None for another tool's use."""
 
     def __post_init__(self) -> None:
         if stray := self.readers.keys() - self.declarations.keys():

@@ -7,7 +7,7 @@ from typing import Any
 
 @dataclass(frozen=True)
 class Usage:
-    """Tokens as they are billed. A breakdown is None if the service did not report it."""
+    """Token counts as they are billed. A breakdown is None if the service did not report it."""
 
     input_tokens: int
     """The prompt, and what tools added to it."""
@@ -27,11 +27,12 @@ class Usage:
 
     @property
     def total_tokens(self) -> int:
+        """The input and output tokens together."""
         return self.input_tokens + self.output_tokens
 
     @staticmethod
     def sum(usages: Iterable["Usage | None"]) -> "Usage | None":
-        """Add up those that are not None."""
+        """Add up `usages`, skipping any None. Returns None if there is nothing to add."""
         given = [usage for usage in usages if usage]
         if len(given) < 2:
             return given[0] if given else None

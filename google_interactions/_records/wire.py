@@ -1,4 +1,4 @@
-"""A call after it is encoded, and the hash of how it asks."""
+"""An encoded request, and the hash of its settings."""
 
 import json
 from collections.abc import Mapping, Sequence
@@ -39,7 +39,7 @@ class WireRequest:
     )
     """The new input's native steps, which the reply's continuation will replay."""
     content_fields: tuple[str, ...] = ()
-    """The body's fields that say what is asked and of whom, which the hash leaves out."""
+    """The body's fields that hold the model and the input, which `definition_hash` leaves out."""
     headers: Mapping[str, str] = field(default_factory=dict)
     """Further HTTP headers that the dialect needs."""
 

@@ -1,1 +1,1 @@
-"""What the core asks of a store, and the envelope of the bytes that it gives one."""
+"""The interfaces that a store implements, and the format of the entries that it keeps."""

@@ -1,4 +1,4 @@
-"""Gives a store that has only the four basic methods the others too."""
+"""Adapts a basic `Store`, which has four methods, to the `IndexedStore` interface."""
 
 from collections.abc import Collection, Sequence
 
@@ -22,7 +22,7 @@ def as_indexed(store: Store) -> IndexedStore:
         methods = (type(store).load, type(store).save)
         if methods == (IndexedStore.load, IndexedStore.save):
             return store
-    return _Adapter(store)
+    return _BasicStoreAdapter(store)
 
 
 def position_in_pages(id: str, updated: int) -> tuple[int, bytes]:
@@ -31,7 +31,7 @@ def position_in_pages(id: str, updated: int) -> tuple[int, bytes]:
     return updated, hashlib.sha256(id.encode(errors="surrogatepass")).digest()
 
 
-class _Adapter(IndexedStore):
+class _BasicStoreAdapter(IndexedStore):
     """Each entry is stored with its attachments, and a page reads every conversation."""
 
     def __init__(self, store: Store) -> None:

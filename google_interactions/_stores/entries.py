@@ -32,12 +32,12 @@ class Entry(NamedTuple):
 
 
 class IndexKey(NamedTuple):
-    """What a conversation is listed by."""
+    """The values by which a conversation is sorted and filtered in a listing."""
 
     updated: int
     """Unix time in microseconds, or 0 if it is unknown."""
     status: str
-    """The last turn's, in at most 16 ASCII letters. It is empty if there is no turn."""
+    """The last turn's status, in at most 16 ASCII letters. It is empty if there is no turn."""
 
 
 def seal(lines: Sequence[bytes], position: int) -> bytes:
@@ -74,7 +74,7 @@ def is_draft(entry: bytes) -> bool:
 
 
 def index_key(last_entry: bytes) -> IndexKey:
-    """Return what a conversation is listed by, given its last entry.
+    """Return a conversation's `IndexKey`, given its `last_entry`.
 
     A store's migration from layout version 1 needs this. Unreadable bytes get an empty key.
     """

@@ -30,28 +30,46 @@ class Listing(NamedTuple):
 
 
 class IndexedStore(ABC):
-    """A `Store` whose requests cost only what they need. `load` and `save` come with this class.
+    """A `Store` that can read part of a conversation, and list conversations from an index.
 
-    Each method is atomic, is safe across threads and forks, and fails with `StoreError`.
+    This class provides `load` and `save`. Each method is atomic, is safe across threads and forks,
+    and fails with `StoreError`.
     """
 
     @abstractmethod
     def read(self, id: str, start: int = 0, stop: int | None = None) -> Excerpt:
-        """Return `entries[start:stop]`, without attachments. Only `start` may be negative."""
+        """Read a slice of a conversation's entries, without their attachments.
+
+        Args:
+            id: The conversation's id.
+            start: The first position. A negative one counts from the end.
+            stop: The position after the last, or None for the end. It is never negative.
+        """
 
     @abstractmethod
     def write(
         self, id: str, revision: int, keep: int, entries: Sequence[Entry], key: IndexKey
     ) -> None:
-        """Do as `Store.save` does, and list the conversation under `key`.
+        """Replace the end of a conversation, as `Store.save` does, and update the index.
 
-        Keep each attachment once for the whole store, and remove it with the last entry that
-        refers to it. Raise `ConflictError` if the store lacks one whose `data` is None.
+        Keep each attachment once for the whole store, and remove it with the last entry that refers
+        to it.
+
+        Args:
+            id: The conversation's id.
+            revision: The revision that the caller read.
+            keep: How many entries to keep.
+            entries: The entries to add after those.
+            key: The values under which to list the conversation.
+
+        Raises:
+            ConflictError: The revision has changed, or the store lacks an attachment whose `data`
+                is None.
         """
 
     @abstractmethod
     def attachment(self, digest: str) -> bytes:
-        """Return an attachment's data, or raise `StoreError` if there is none."""
+        """Return the data of the attachment with this `digest`, or raise `StoreError`."""
 
     @abstractmethod
     def page(
@@ -70,11 +88,11 @@ class IndexedStore(ABC):
 
     @abstractmethod
     def delete(self, id: str) -> None:
-        """Do as `Store.delete` does, and remove the attachments that nothing else refers to."""
+        """Like `Store.delete`, and also removes the attachments that nothing else refers to."""
 
     @abstractmethod
     def ids(self, prefix: str = "") -> list[str]:
-        """Do as `Store.ids` does."""
+        """Like `Store.ids`."""
 
     def erase_replaced(self) -> None:  # noqa: B027
         """Clear old copies of data from the disk, if the store leaves any. This must not fail.
@@ -84,12 +102,12 @@ class IndexedStore(ABC):
         """
 
     def load(self, id: str) -> History:
-        """Return a whole conversation, in a form that any store's `save` takes."""
+        """Like `Store.load`. The entries are in a form that any store's `save` takes."""
         revision, _, entries = self.read(id)
         return History(revision, [self._joined(entry) for entry in entries])
 
     def save(self, id: str, revision: int, keep: int, turns: Sequence[bytes]) -> None:
-        """Do as `Store.save` does."""
+        """Like `Store.save`."""
         entries = [split_attachments(turn) for turn in turns]
         last = [entry.data for entry in entries[-1:]]
         if keep and not entries:

@@ -1,1 +1,1 @@
-"""A call as it happens, read from plain code or from asyncio."""
+"""Streams of a call's events, for synchronous code and for asyncio."""

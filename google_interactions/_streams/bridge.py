@@ -31,7 +31,7 @@ class Bridge:
         return (await self._wait(self._submit(function))).result()
 
     async def next_event(self) -> Event | None:
-        """Return None at the end."""
+        """Return the next event, or None at the end."""
         inbox = self._inbox
         while not (inbox.events or self._closing):
             if self._pump is None:

@@ -9,7 +9,7 @@ from .._records.reply import Event, Reask, Reply, TextDelta
 from .partial_json import PartialJSON
 
 # A snapshot copies the containers that are still open. To keep the total time linear, a large
-# one waits until enough new text has arrived to pay for it.
+# snapshot is put off until the new text is in proportion to its cost.
 _FREE_COST = 2048
 _COST_PER_CHARACTER = 16
 

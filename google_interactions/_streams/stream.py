@@ -1,4 +1,4 @@
-"""A call as it happens."""
+"""`Stream`, which gives a call's events as they happen."""
 
 from __future__ import annotations
 
@@ -20,7 +20,7 @@ R = TypeVar("R")
 
 
 def drain(flow: Generator[Any, None, R]) -> R:
-    """Run a flow that nobody watches, and return its result."""
+    """Run a flow to its end, discard its events, and return its result."""
     try:
         while True:
             next(flow)
@@ -33,10 +33,11 @@ def drain(flow: Generator[Any, None, R]) -> R:
 
 
 class Stream(Generic[T]):
-    """Events, text or the final reply, all from one pass over one call.
+    """One call's events, text or final reply. Get one from a method such as `Model.stream`.
 
-    The request goes out on entering `with`, or else on the first read. Leaving `with`, `close()`
-    or dropping the stream ends a call that is still going.
+    All three come from one pass over the call. The request is sent on entering `with`, or else on
+    the first read. Leaving `with`, calling `close()` or dropping the stream ends a call that is
+    still going.
     """
 
     def __init__(self, flow: Flow, deadline: Deadline) -> None:
@@ -93,7 +94,7 @@ class Stream(Generic[T]):
         yield from output.at_end(self._state.result())
 
     def reply(self) -> Reply[T]:
-        """Read whatever is left, and return the reply. After a failure, raises that again."""
+        """Read whatever is left, and return the reply. If the call failed, its error is raised."""
         self._unread.clear()
         for _ in self._items:
             pass

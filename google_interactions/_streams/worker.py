@@ -24,7 +24,7 @@ _SECONDS_TO_UNWIND = 2.0
 
 
 class Worker:
-    """It ends with the flow. Unlike an executor's thread, it holds up an exit only for a tool."""
+    """A thread that ends with its flow. Unlike an executor's, it delays exit only for a tool."""
 
     def __init__(self, items: Items, deadline: Deadline) -> None:
         self._items, self._deadline, self._pid = items, deadline, os.getpid()
@@ -36,7 +36,11 @@ class Worker:
         _workers.add(self)
 
     def submit(self, function: Callable[[], R]) -> Future[Future[R]]:
-        """The outcome is boxed, or asyncio would swap a tool's `TimeoutError` for a bare copy."""
+        """Run a function on the thread.
+
+        The outcome is wrapped in a second future, or asyncio would replace a tool's `TimeoutError`
+        with a bare copy.
+        """
         future: Future[Future[R]] = Future()
         if self._stopped:  # The flow has ended, so nothing blocks.
             _run(function, future)
@@ -54,7 +58,7 @@ class Worker:
 
     @staticmethod
     def wind_up_all() -> None:
-        """At exit, let running tools finish, and chats release their claims."""
+        """At exit, let running tools finish, and let chats release their leases."""
         workers = [worker for worker in _workers if worker._pid == os.getpid()]
         for worker in workers:
             worker._deadline.cancel()
@@ -64,7 +68,8 @@ class Worker:
         end = time.monotonic() + _SECONDS_TO_UNWIND
         for worker in workers:
             worker._thread.join(end - time.monotonic())
-            with suppress(ValueError):  # It is stuck in what cannot be cancelled, such as DNS.
+            # The thread is blocked in something that cannot be cancelled, such as DNS.
+            with suppress(ValueError):
                 worker._items.close()
 
     def _serve(self) -> None:

@@ -25,7 +25,7 @@ def judge(
         if call.decision is False:
             verdicts[call.id] = call.error(_DECLINED)
         elif function is None:
-            # A request that lacks the tool must not dispose of a call that awaits a person.
+            # A call that awaits approval stays held, even if this request lacks its tool.
             unknown = f"Unknown function. The functions are: {', '.join(functions) or 'none'}"
             verdicts[call.id] = "hold" if call.held and not are_new else call.error(unknown)
         elif function.handler is None:
@@ -52,6 +52,6 @@ def _ask(call: CallRecord, function: Function, approve: Approver | None) -> Verd
         return "run"
     if answer == "pause":
         return "hold"
-    if answer:  # "no" is true, too.
+    if answer:  # Any other truthy answer, such as "no", must not count as approval.
         raise RequestError(f"approve must return True, False or 'pause', not {answer!r}")
     return call.error(_DECLINED)

@@ -1,4 +1,4 @@
-"""Does what the state machine says, and records each transition."""
+"""The driver, which performs the state machine's actions and records each transition."""
 
 import os
 import time
@@ -87,7 +87,7 @@ class Driver:
         return self._tools_request
 
     def lift_forced_choice(self) -> None:
-        """A forced choice would force a call in every round, and the model could never answer."""
+        """Drop a `tool_choice` that forces a call, or the model could never give its answer."""
         choice = self._template.tool_choice
         if choice == "required" or isinstance(choice, tuple):
             self._template = self._template.replace(tool_choice=None)
@@ -132,22 +132,24 @@ class Driver:
         try:
             reply = yield from self._ask(request, emit_events, shown)
         except InteractionsError as error:
-            lighter = (
-                self._recorder.lighten(self.turn) if _is_refusal(error) and not shown else None
+            reduced = (
+                self._recorder.withhold_unanswered_input(self.turn)
+                if _is_refusal(error) and not shown
+                else None
             )
-            if lighter is None:
+            if reduced is None:
                 self._note_failed_request(error)
                 raise
-            try:  # The refusal may be for what an interrupted turn left in the history.
-                lighter_request = request.replace(continuation=lighter.continuation)
-                reply = yield from self._ask(lighter_request, emit_events, shown)
+            try:  # The cause may be the unanswered input of an earlier, interrupted turn.
+                reduced_request = request.replace(continuation=reduced.continuation)
+                reply = yield from self._ask(reduced_request, emit_events, shown)
             except InteractionsError as second_error:
                 self._note_failed_request(second_error)
                 raise second_error from None
             self.turn = replace(
-                self.turn, continuation=lighter.continuation, first_step=lighter.first_step
+                self.turn, continuation=reduced.continuation, first_step=reduced.first_step
             )
-            self._recorder.keep_lightened()
+            self._recorder.keep_input_withheld()
         self._requests_left -= 1
         self._next_request, self._tools_request = None, request
         self.lift_forced_choice()
@@ -156,7 +158,9 @@ class Driver:
         )
         if reply.tool_calls:
             self._recorder.record_progress(self.turn)
-            yield from reply.tool_calls  # Only now is each known to be whole and allowed.
+            # Calls come last, because only a finished reply shows that each is complete and
+            # allowed.
+            yield from reply.tool_calls
         yield None
 
     def _ask(self, request: Request, emit_events: bool, shown: list[Event]) -> Flow:
@@ -270,13 +274,14 @@ class Driver:
         existing = getattr(error, "resume", None)
         is_free = existing is None and isinstance(error, InteractionsError)
         if is_free or isinstance(existing, TurnState) or not hasattr(error, "resume"):
-            vars(error).pop("resume", None)  # Through the dict: the class may forbid attributes.
+            # The dict is used directly, since the class may forbid setting attributes.
+            vars(error).pop("resume", None)
             if resume:
                 vars(error)["resume"] = resume
 
 
 def _is_refusal(error: InteractionsError) -> bool:
-    """Whether the content of a request may be what it was refused for."""
+    """Whether the request may have been refused because of its content."""
     if isinstance(error, APIError) and not (error.retryable or error.affects_all_requests):
         return isinstance(error, BlockedError | ContextLengthError) or error.status_code in (
             400,

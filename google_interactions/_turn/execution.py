@@ -57,7 +57,7 @@ class Execution:
             managers.__exit__(type(error), error, error.__traceback__)
             return
         except BaseException as error:
-            self.error = error  # It stands even if a plugin's manager swallows it.
+            self.error = error  # The error is kept even if a plugin's context manager swallows it.
             raise
         if inspect.iscoroutine(value):
             value.close()
@@ -73,7 +73,7 @@ class Execution:
             self.error = error
 
     def _as_result(self, value: object) -> ToolResult:
-        if isinstance(value, ToolResult):  # Its maker cannot know the id.
+        if isinstance(value, ToolResult):  # The tool that built it cannot know the call's id.
             return replace(value, call_id=self.record.id, name=self.record.name)
         return ToolResult(self.record.id, value, name=self.record.name)
 

@@ -17,11 +17,11 @@ class _LoopOptions(TypedDict, total=False):
     parallel: bool | None
     """Whether the calls of one round run on several threads."""
     approve: Approver | None
-    """Gets each call before any of its round runs, and returns True, False or "pause"."""
+    """Gets each call before any call of its round runs, and returns True, False or "pause"."""
 
 
 class TurnOptions(PlainOptions, _LoopOptions, total=False):
-    """All but `output`, so that a chat's own type for `parsed` stands."""
+    """The options of a run except `output`, so that `parsed` keeps the chat's own type."""
 
 
 class RunOptions(Options[T], _LoopOptions, Generic[T], total=False):

@@ -9,7 +9,10 @@ from .state import TurnState
 
 
 class Recorder:
-    """A run keeps its turn in memory, so this base class saves nothing. A chat's journal does."""
+    """The points at which a driver reports its turn.
+
+    This base class serves `Model.run`, and saves nothing. A chat's `Journal` overrides it to save.
+    """
 
     saves = False
 
@@ -35,9 +38,12 @@ class Recorder:
         """The driver has failed. Returns the point from which the caller can resume, if any."""
         return turn if turn.calls else None
 
-    def lighten(self, turn: TurnState) -> TurnState | None:
-        """Return the turn on a history with notes for what interrupted turns left unanswered."""
+    def withhold_unanswered_input(self, turn: TurnState) -> TurnState | None:
+        """Return the turn with notes in its history for interrupted turns' unanswered input.
+
+        Returns None if that would change nothing.
+        """
         return None
 
-    def keep_lightened(self) -> None:
-        """The service accepted the lighter history, which later turns should use too."""
+    def keep_input_withheld(self) -> None:
+        """The service accepted the history from `withhold_unanswered_input`, so save that one."""

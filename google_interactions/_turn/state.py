@@ -56,9 +56,11 @@ class CallRecord:
 
     @property
     def call(self) -> ToolCall:
+        """The call as the model made it."""
         return ToolCall(self.id, self.name, self.arguments, self.prefix)
 
     def error(self, reason: str) -> ToolResult:
+        """Return an error result for this call, which tells the model the `reason`."""
         return ToolResult(self.id, reason, name=self.name, is_error=True)
 
 
@@ -76,7 +78,7 @@ class Round:
 
 @dataclass(frozen=True, repr=False, kw_only=True)
 class TurnState:
-    """A turn at one moment. Pass an error's `resume` as the input to go on from that moment."""
+    """A turn at one moment. Pass an error's `resume` as the input to continue from that moment."""
 
     id: str
     created: float | None
@@ -112,7 +114,7 @@ class TurnState:
     asks_approval: bool = False
     """Whether `start` had an `approve`, which a worker that lacks one must not bypass."""
     restarts: tuple[int, ...] = ()
-    """The number of finished rounds at each time when a reply's text so far was discarded."""
+    """For each time that a partial reply was discarded, the number of rounds finished by then."""
     stopped_text: str = ""
     withheld: bool = False
     """Whether the service refused the unanswered input, which later turns must leave out."""
@@ -136,23 +138,27 @@ class TurnState:
 
     @property
     def waiting_calls(self) -> list[CallRecord]:
+        """The calls of the last reply that have neither started nor been answered."""
         return [call for call in self.open_calls if call.state == "waiting"]
 
     @property
     def started_count(self) -> int:
+        """The number of calls that have started or finished."""
         return sum(call.state in ("started", "done") for call in self.calls)
 
     @property
     def only_repeats(self) -> bool:
-        """Whether it regenerates a turn, and holds no input or call that the older one lacks."""
+        """Whether the turn is a regeneration with no input or call that the original lacks."""
         return self.replaces is not None and self.inherited_calls == self.started_count
 
     @property
     def has_answer(self) -> bool:
+        """Whether the model has given its final reply."""
         return self.status in ("completed", "incomplete")
 
     @property
     def own_steps(self) -> tuple[bytes, ...]:
+        """The steps of this turn, without the history before it."""
         return self.continuation.outlines[self.first_step :]
 
     @property
@@ -175,13 +181,13 @@ class TurnState:
         return messages
 
     def taken_up(self) -> Self:
-        """A driver goes on with the turn. Verdicts that an earlier one got no longer count."""
+        """Return the turn for a new driver to continue. Earlier verdicts no longer count."""
         if self.has_answer:
             return self
         return replace(self, status="running", judged=False, withheld=False, failure=None)
 
     def with_reply(self, reply: Reply[Any], *, hold: bool) -> Self:
-        """The model has replied. `hold` says that its calls need approval."""
+        """Return the turn with the model's `reply` added. With `hold`, its calls need approval."""
         calls = records_of(reply.continuation, hold=hold)
         this_round = Round(
             start=(reply.continuation.answer_start or 0) - self.first_step,
@@ -205,11 +211,11 @@ class TurnState:
         )
 
     def with_calls_held(self) -> Self:
-        """`approve` is about to be asked. Should it fail, no call has its consent."""
+        """Mark the waiting calls as held, so that none counts as approved if `approve` raises."""
         return self._with_calls([replace(call, held=True) for call in self.waiting_calls])
 
     def with_verdicts(self, verdicts: Mapping[str, Verdict]) -> Self:
-        """Each waiting call has a verdict. Nothing runs while any call is left to the app."""
+        """Apply `verdicts` to the waiting calls. One that is held or left pauses the turn."""
         pauses = any(verdict in ("hold", "leave") for verdict in verdicts.values())
         calls = []
         for call in self.waiting_calls:
@@ -223,15 +229,16 @@ class TurnState:
         )
 
     def with_decisions(self, decisions: Mapping[str, bool]) -> Self:
+        """Record a person's `decisions`, by call id, on the waiting calls."""
         calls = [call for call in self.waiting_calls if call.id in decisions]
         return self._with_calls([replace(call, decision=decisions[call.id]) for call in calls])
 
     def with_state(self, ids: Collection[str], state: Literal["waiting", "started"]) -> Self:
-        """These calls are about to run. One goes back to waiting only if it never began."""
+        """Set the `state` of the calls `ids`. A call returns to `waiting` only if it never ran."""
         return self._with_calls([replace(c, state=state) for c in self.open_calls if c.id in ids])
 
     def with_results(self, results: Mapping[str, ToolResult]) -> Self:
-        """These calls have returned, or the app has answered them."""
+        """Record `results`, by call id, from the functions or from the app."""
         return self._with_calls(
             [
                 replace(call, state="done", result=results[call.id], held=False)
@@ -241,16 +248,17 @@ class TurnState:
         )
 
     def restarted(self) -> Self:
-        """The text of the reply that was under way is discarded."""
+        """Record that the text of the reply in progress was discarded."""
         return replace(self, restarts=(*self.restarts, len(self.rounds)))
 
     def interrupted(self, failure: str | None, *, refused: bool = False) -> Self:
-        """The driver has failed. `refused` says that the service rejected the unanswered input."""
+        """Record a `failure`. `refused` means that the service rejected the unanswered input."""
         if self.status != "running":
             return self
         return replace(self, status="interrupted", failure=failure, withheld=refused)
 
     def stopped(self, text: str) -> Self:
+        """Record that the user stopped the turn, with the `text` that had arrived."""
         return replace(self, status="stopped", stopped_text=text)
 
     def copied(self) -> Self:

@@ -36,7 +36,7 @@ class StepAssembler:
         return "".join(draft.written() for _, draft in sorted(self._drafts.items()))
 
     def feed(self, event: Any) -> Deltas:
-        # Nearly every event only adds text to an open block, and has no other field to check.
+        # Fast path: nearly every event only adds text to an open block, and has no other field.
         try:
             index, delta = event["index"], event["delta"]
             draft, text = self._open[index], delta["text"]

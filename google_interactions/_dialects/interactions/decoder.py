@@ -1,4 +1,4 @@
-"""Checks on an interaction: strict about what we know, silent about what we do not."""
+"""Checks an interaction. Known fields must be valid, and unknown ones are accepted."""
 
 from itertools import dropwhile
 from typing import Any
@@ -52,7 +52,7 @@ def check_status(interaction: dict[str, Any]) -> str:
 
 
 def outcome(interaction: dict[str, Any], steps: list[dict[str, Any]], usage: Any = None) -> Outcome:
-    """Finish with an interaction whose status and steps are checked. `usage` is a fallback."""
+    """Return the outcome of a checked interaction. `usage` applies if it has none of its own."""
     status, token = interaction["status"], None
     if status == "requires_continuation":
         status, token = "incomplete", optional(interaction, "continuation_token", str)

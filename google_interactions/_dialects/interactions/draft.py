@@ -35,7 +35,7 @@ class Draft:
         self._arguments: list[str] = []
 
     def opening(self) -> Deltas:
-        """Return what the skeleton says already."""
+        """Return the deltas for the content that the step's opening event already holds."""
         if self.kind == "thought":
             return [ThoughtDelta(text) for text in _texts(self.step.get("summary"))]
         if self.kind == "model_output":

@@ -93,7 +93,7 @@ def _refuse_collisions(extra: Mapping[str, Any], body: dict[str, Any]) -> None:
     config = extra.get("generation_config", {})
     if not isinstance(config, dict):
         raise RequestError("extra['generation_config'] must be a dict")
-    # `response_format` and `speech_config` are free for extra until an option sets them.
+    # `extra` may set `response_format` and `speech_config`, unless an option has set them.
     our_fields = {*_OUR_FIELDS, *body} - {"generation_config", "store"}
     our_config = {*_OUR_CONFIG, *body.get("generation_config", ())}
     taken = [key for key in extra if key in our_fields]

@@ -67,7 +67,7 @@ def _mend_result(step: Step) -> Step:
 
 
 def _without_empty_text(step: Step, key: str) -> Step:
-    """The service answers an empty text block, wherever it stands, with "Missing text"."""
+    """Remove empty text blocks, which the service refuses anywhere with "Missing text"."""
     blocks = step.get(key)
     if not isinstance(blocks, list) or not any(map(_is_empty_text, blocks)):
         return step
@@ -77,7 +77,7 @@ def _without_empty_text(step: Step, key: str) -> Step:
 
 
 def _sign_thoughts(turn: list[Step]) -> list[Step]:
-    """An unsigned thought before a signed one is refused, unless both have that signature."""
+    """Copy each signature to the unsigned thoughts before it, or the service refuses them."""
     signature = None
     for index in reversed(range(len(turn))):
         if turn[index].get("type") == "thought":
@@ -89,7 +89,7 @@ def _sign_thoughts(turn: list[Step]) -> list[Step]:
 
 
 def _open_with_thought(turn: list[Step]) -> list[Step]:
-    """A model's turn that has images or thought summaries may not start with its output."""
+    """Add an opening thought to a model turn with images or summaries, which must have one."""
     if turn[0].get("type") == "model_output" and any(map(_needs_opening_thought, turn)):
         return [{"type": "thought", "signature": PLACEHOLDER_SIGNATURE}, *turn]
     return turn

@@ -1,4 +1,4 @@
-"""What checked steps say, in neutral records."""
+"""Reads the text, calls, files and citations out of checked steps."""
 
 from copy import deepcopy
 from dataclasses import replace
@@ -57,7 +57,7 @@ def _read_tools(content: Content, steps: list[dict[str, Any]], cut_short: bool) 
         else:
             content.hosted.append(_hosted_use(call, result))
     if cut_short:
-        # A cut call can look whole, and others may have been meant to go with it.
+        # A truncated call can look complete, and other calls of its round may be missing.
         cut = set(map(id, waiting))
         content.replay = [step for step in content.steps if id(step) not in cut]
     elif len({call["id"] for call in waiting}) < len(waiting):
@@ -117,7 +117,7 @@ def _hosted_use(call: dict[str, Any], result: dict[str, Any]) -> HostedUse:
 
 
 def _mcp_failed(answer: dict[str, Any]) -> bool:
-    """An MCP tool's failure is marked inside its result, and not on the step."""
+    """Whether an MCP tool failed, which is marked inside its result and not on the step."""
     if answer.get("is_error") is True:
         return True
     try:

@@ -1,4 +1,4 @@
-"""When the closing event lists steps too, both accounts must agree."""
+"""Checks that the streamed steps agree with the steps that the closing event lists."""
 
 import json
 from typing import Any
@@ -11,7 +11,7 @@ Steps = list[dict[str, Any]]
 
 
 def reconcile(streamed: Steps, listed: Steps, *, cut_short: bool) -> Steps:
-    """Return the steps to keep, with every signature that either account has."""
+    """Return the steps to keep, with every signature that either list has."""
     ours, theirs = _facts(streamed, cut_short), _facts(listed, cut_short)
     for name in ours:
         if ours[name] != theirs[name]:
@@ -32,7 +32,7 @@ def reconcile(streamed: Steps, listed: Steps, *, cut_short: bool) -> Steps:
             elif twin.get("signature") and twin["signature"] != step["signature"]:
                 raise _disagreement("signatures")
         return streamed
-    # One account has steps that the other lacks. It will do if it lacks no signature itself.
+    # One list has steps that the other lacks. Keep a list that has all the signatures.
     for fuller, other in ((streamed, listed), (listed, streamed)):
         remaining = iter(_signatures(fuller))
         if all(signature in remaining for signature in _signatures(other)):
