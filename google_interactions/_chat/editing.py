@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any, TypeVar
 
@@ -27,6 +28,7 @@ from .log import Log
 from .opening import BUSY, settle_regeneration
 from .owner import is_running, local_owner
 from .packing import Packer
+from .removed_files import RemovedFiles
 from .setup import ChatSetup
 from .stored_turn import StoredTurn
 
@@ -46,9 +48,14 @@ def undo(setup: ChatSetup) -> bool:
         raise
     if count := log.head.turn_count:
         owner = local_owner(log.head)
+        removed, files = RemovedFiles(setup.plugins, setup.chain.client), {}
+        with suppress(StoreError):  # A damaged turn can still be removed.
+            files = removed.find_in_log(log, count - 1)
         log.write_turns(count - 1, (), removes=True)
         if owner:
             owner.displace()
+        removed.add(files)
+        removed.announce()
     return bool(count)
 
 

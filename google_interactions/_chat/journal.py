@@ -5,7 +5,7 @@ from functools import partial
 from typing import Any
 
 from .._connection.deadline import Deadline
-from .._errors import ConflictError, ContextLengthError, StoreError
+from .._errors import ConflictError, ContextLengthError, InteractionsError, StoreError
 from .._records.reply import Event, Reply, TextDelta, ThoughtDelta
 from .._turn.recorder import Recorder
 from .._turn.state import TurnState
@@ -13,6 +13,7 @@ from .log import Log
 from .owner import Owner
 from .packing import Packer
 from .purges import purge_count, was_purged
+from .removed_files import RemovedFiles
 from .setup import ChatSetup
 from .stored_turn import StoredTurn
 
@@ -45,6 +46,7 @@ class Journal(Recorder):
         self._setup, self._log, self._deadline = setup, log, deadline
         self._position, self._earlier = position, earlier
         self._packer = Packer(setup.plugins)
+        self._removed = RemovedFiles(setup.plugins, setup.chain.client)
         self._purges_at_start = None if log.length_before_head else purge_count(log.store)
         self._original = log.turn(position) if position < log.head.turn_count else None
         self._was_cut_off = self._original is not None and log.head.status != "paused"
@@ -92,6 +94,7 @@ class Journal(Recorder):
         reply = super().record_end(turn) if turn.replies else self.owner.turn.reply(turn)
         self.owner.outcome = reply
         self.owner.end()
+        self._removed.announce()
         return reply
 
     def record_failure(self, turn: TurnState, error: BaseException) -> TurnState | None:
@@ -101,6 +104,8 @@ class Journal(Recorder):
         is_lost = isinstance(error, ConflictError) and self.owner.last_write_failed
         needs_write = self.owner.has_tried_to_write and not (is_lost or self.owner.has_ended)
         self.owner.end(partial(self._save_after_failure, turn) if needs_write else None)
+        if isinstance(error, ConflictError) and not self.owner.turn and self._removed.is_wanted:
+            self._give_up_files(turn, error)
         if isinstance(error, ContextLengthError) and "max_history_tokens" not in self._setup.limits:
             error.message += _OVERFLOW_ADVICE
         if self.owner.is_displaced or is_lost:
@@ -136,6 +141,14 @@ class Journal(Recorder):
     def keep_input_withheld(self) -> None:
         self._rewrites = self._rewrites[: -len(self._withheld_turns)] + self._withheld_turns
 
+    def _give_up_files(self, turn: TurnState, conflict: ConflictError) -> None:
+        """A deletion or a purge that this turn lost to could not see its files."""
+        try:
+            self._removed.add(self._removed.find_in([self._packer.pack(turn)]))
+            self._removed.announce()
+        except InteractionsError as error:
+            conflict.add_note(str(error))
+
     def _require_commits(self) -> None:
         if check := getattr(self._setup.store, "require_commits", None):
             check()
@@ -144,7 +157,9 @@ class Journal(Recorder):
         self._refuse_if_purged()
         if turn.replaces is not None and turn.has_answer:
             packed = self._packer.pack(replace(turn, replaces=None, inherited_calls=None))
+            files = self._removed.find_in_log(self._log, turn.replaces)
             self.owner.write(turn.replaces, [packed], removes=True)
+            self._removed.add(files, still_used=self._removed.find_in([packed]))
         else:
             turns = [*self._rewrites, self._packer.pack(turn)]
             self.owner.write(

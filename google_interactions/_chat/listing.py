@@ -10,9 +10,7 @@ from itertools import islice
 from typing import TYPE_CHECKING, Any, get_args
 
 from .._errors import ConflictError, RequestError, StoreError
-from .._foreign import foreign_errors
 from .._plugins.manager import Plugins
-from .._records.attachments import Attachment, find_references
 from .._records.text import check_text
 from .._stores.adapter import as_indexed, position_in_pages
 from .._stores.entries import IndexKey
@@ -23,6 +21,7 @@ from .head import Head, now_in_microseconds
 from .log import Log, opening_of, read_head
 from .owner import status_of
 from .purges import announce_purge
+from .removed_files import RemovedFiles
 from .turn import as_datetime
 
 if TYPE_CHECKING:
@@ -72,26 +71,32 @@ def purge(
         raise RequestError("before must be a datetime with a time zone")
     if before is None or before.timestamp() > time.time():
         announce_purge(as_indexed(store), prefix)
-    if before is None:
-        ids = store.ids(prefix)
-        for id in ids:
-            delete(store, plugins, client, id)
-        return len(ids)
-    count, limit = 0, int(before.timestamp() * 1_000_000)
-    for listing in _all_pages(store, prefix, None, _PURGE_PAGE, (limit, b"")):
-        # A conflict means that the conversation has just been used, so it stays.
-        with suppress(ConflictError):
-            count += _expire(store, plugins, client, listing.id, limit)
-    return count
+    # The plugins hear of it last, so that a failure of theirs leaves no conversation behind.
+    with RemovedFiles(plugins, client) as removed:
+        if before is None:
+            ids = store.ids(prefix)
+            for id in ids:
+                _delete(store, removed, id)
+            return len(ids)
+        count, limit = 0, int(before.timestamp() * 1_000_000)
+        for listing in _all_pages(store, prefix, None, _PURGE_PAGE, (limit, b"")):
+            with suppress(ConflictError):  # It has just been used.
+                count += _expire(store, plugins, removed, listing.id, limit)
+        return count
 
 
 def delete(store: Store, plugins: Plugins, client: object, id: str) -> None:
-    attachments = _attachments_of(store, plugins, id)
+    with RemovedFiles(plugins, client) as removed:
+        _delete(store, removed, id)
+
+
+def _delete(store: Store, removed: RemovedFiles, id: str) -> None:
+    files = removed.find_in_conversation(store, id)
     store.delete(id)
-    _announce_deletion(plugins, client, attachments)
+    removed.add(files)
 
 
-def _expire(store: Store, plugins: Plugins, client: object, id: str, limit: int) -> bool:
+def _expire(store: Store, plugins: Plugins, removed: RemovedFiles, id: str, limit: int) -> bool:
     log = Log(store, id, plugins, 0)
     if not log.head.updated and limit <= now_in_microseconds():
         if log.head.turn_count:  # Its age is unknown, so it counts from now.
@@ -99,25 +104,10 @@ def _expire(store: Store, plugins: Plugins, client: object, id: str, limit: int)
         return False
     if log.head.updated >= limit:
         return False
-    attachments = _attachments_of(store, plugins, id)
+    files = removed.find_in_conversation(store, id)
     log.store.write(id, log.revision, 0, (), IndexKey(0, ""))
-    _announce_deletion(plugins, client, attachments)
+    removed.add(files)
     return True
-
-
-def _attachments_of(store: Store, plugins: Plugins, id: str) -> list[Attachment]:
-    found: dict[str, Attachment] = {}
-    if plugins.implements("conversation_deleted"):
-        with suppress(StoreError):  # A damaged conversation can still be deleted.
-            for entry in as_indexed(store).read(id).entries:
-                found |= find_references(entry)
-    return list(found.values())
-
-
-def _announce_deletion(plugins: Plugins, client: object, attachments: list[Attachment]) -> None:
-    if attachments:
-        with foreign_errors:
-            plugins.hook.conversation_deleted(client=client, attachments=attachments)
 
 
 def _all_pages(

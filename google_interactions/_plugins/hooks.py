@@ -212,9 +212,11 @@ def select_history(history: PastTurns, client: Client, deadline: Deadline) -> Se
 
 @hookspec
 def conversation_deleted(client: Client, attachments: Sequence[Attachment]) -> None:
-    """Remove what you keep elsewhere for a conversation that was just deleted or purged.
+    """Remove the copies that you keep elsewhere of files that have just left a conversation.
 
-    Fires only if it had attachments, of which the digest and the size are still known.
+    Fires once for a deletion, a purge, an undo, or an edit or regeneration, if it removed files or
+    other large values. Only their digests and sizes are still known, and another turn may hold the
+    same file. An exception reaches the caller, and the removal stands.
     """
 
 

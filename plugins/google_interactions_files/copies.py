@@ -6,9 +6,18 @@ hash is also the one that the service worked out from what it received.
 """
 
 import os
+from collections.abc import Mapping
 from datetime import UTC, datetime
 
-from google_interactions import APIError, Client, Deadline, InlineFile, MissingFileError
+from google_interactions import (
+    APIError,
+    Client,
+    Deadline,
+    InlineFile,
+    InteractionsError,
+    MissingFileError,
+    StoreError,
+)
 
 from .api import delete_file, get_file
 from .file import File
@@ -18,6 +27,7 @@ from .uploading import finish, wait_for_processing
 
 _NAME_IS_TAKEN = 409
 _DELETE_SECONDS = 30
+_MOST_FAILURES_IN_A_ROW = 3  # The service is then taken to be down.
 
 
 def names_for(digest: str) -> list[str]:
@@ -44,10 +54,30 @@ def make_copy(client: Client, inline: InlineFile, deadline: Deadline) -> File:
     return _upload(client, None, inline, deadline)  # Only this process will know its name.
 
 
-def delete_copies(client: Client, digest: str, known: File | None) -> None:
-    """Delete a file's copy, whichever of its names it has. `known` may have another name."""
-    for name in dict.fromkeys([*names_for(digest), *([known.name] if known else [])]):
-        delete_file(client, name, missing_ok=True, timeout=min(client.timeout, _DELETE_SECONDS))
+def delete_copies(client: Client, known_by_digest: Mapping[str, File | None]) -> None:
+    """Delete each file's copy, whichever of its names it has. A known copy may have another name.
+
+    :raises StoreError: If some could not be deleted. It names them, since their chat is gone.
+    """
+    names = [file.name for file in known_by_digest.values() if file]
+    names += [name for digest in known_by_digest for name in names_for(digest)]
+    remaining: list[str] = []
+    failure, failures_in_a_row = None, 0
+    for name in dict.fromkeys(names):
+        if failures_in_a_row < _MOST_FAILURES_IN_A_ROW:
+            try:
+                timeout = min(client.timeout, _DELETE_SECONDS)
+                delete_file(client, name, missing_ok=True, timeout=timeout)
+                failures_in_a_row = 0
+                continue
+            except InteractionsError as error:
+                failure, failures_in_a_row = error, failures_in_a_row + 1
+        remaining.append(name)
+    if remaining:
+        raise StoreError(
+            f"The turns were removed, but deleting their uploads failed ({failure}). These may "
+            "remain at Google until they expire or delete_file deletes them: " + " ".join(remaining)
+        ) from failure
 
 
 def _upload(client: Client, name: str | None, inline: InlineFile, deadline: Deadline) -> File:

@@ -1,6 +1,5 @@
 """`Uploads`: sends each large file once, and refers to it from then on."""
 
-import logging
 import os
 from collections.abc import Generator, Sequence
 from typing import Any
@@ -11,7 +10,6 @@ from google_interactions import (
     Deadline,
     Delta,
     InlineFile,
-    InteractionsError,
     Link,
     MissingFileError,
     Reply,
@@ -26,8 +24,6 @@ from google_interactions.store_kit import Attachment
 from .api import require_files_api
 from .copies import delete_copies, find_copy, make_copy, names_for
 from .known import KnownCopies
-
-logger = logging.getLogger("google_interactions")
 
 _GOOGLE_DIALECTS = ("google_interactions", "google_genai")
 
@@ -72,15 +68,11 @@ class Uploads:
     def conversation_deleted(self, client: Client, attachments: Sequence[Attachment]) -> None:
         if is_vertex(client.base_url):
             return
-        # An attachment's size is that of its base64.
-        digests = [each.digest for each in attachments if each.size * 3 // 4 > self.over]
-        try:
-            for digest in digests:
-                delete_copies(client, digest, self._known_to(client).forget(digest))
-        except InteractionsError as error:  # The chat is gone already, and a purge must go on.
-            logger.warning(
-                "The uploads of a deleted chat remain at Google until they expire: %s", error
-            )
+        known = self._known_to(client)
+        delete_copies(
+            client,
+            {x.digest: known.forget(x.digest) for x in attachments if x.file_size > self.over},
+        )
 
     def _known_to(self, client: Client) -> KnownCopies:
         by_client = self._known.setdefault(os.getpid(), WeakKeyDictionary())

@@ -7,7 +7,7 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from google_interactions import Client, Media, MemoryStore
+from google_interactions import Client, ConflictError, Media, MemoryStore, StoreError
 from google_interactions_files import Uploads
 from google_interactions_testing import Call, Fail
 
@@ -96,12 +96,50 @@ def test_purging_deletes_the_uploads(gemini, open_chat, storage, before):
     assert not gemini.files
 
 
-def test_a_purge_goes_on_if_an_upload_cannot_be_deleted(gemini, open_chat, storage, caplog):
+def test_a_purge_goes_on_and_names_the_uploads_that_remain(gemini, open_chat, storage):
     open_chat("user/a").send(PDF)
     open_chat("user/b").send(OTHER)
     gemini.route("DELETE", "/files/.*", lambda request: Fail(503))
-    assert new_client().purge(storage, prefix="user/") == 2
-    assert caplog.text.count("remain at Google") == 2
+    with pytest.raises(StoreError, match="remain at Google") as caught:
+        new_client().purge(storage, prefix="user/")
+    assert [file.name in str(caught.value) for file in gemini.files] == [True, True]
+    assert new_client().conversations(storage) == []
+
+
+def test_an_edit_is_saved_even_if_an_upload_cannot_be_deleted(gemini, open_chat):
+    (chat := open_chat()).send(PDF)
+    gemini.route("DELETE", "/files/.*", lambda request: Fail(503))
+    with pytest.raises(StoreError, match="remain at Google") as caught:
+        chat.edit(chat.turns()[0].id, "No file.")
+    assert caught.value.reply.text == "Noted."
+    assert [message.text for message in chat.messages] == ["No file.", "Noted."]
+
+
+@pytest.mark.parametrize("size", [101, 13_000, 60_000])
+@pytest.mark.parametrize("removal", ["delete", "undo", "edit"])
+def test_the_upload_of_a_file_of_any_size_goes_with_its_turn(gemini, storage, size, removal):
+    gemini.default = "Noted."
+    chat = Client(plugins=[Uploads(over=100)]).model("gemini-3.6-flash").chat(storage, "a")
+    chat.send("Hello.")
+    chat.send(Media.from_bytes(bytes(size), "application/pdf"))
+    assert len(gemini.files) == 1
+    chat.edit(chat.turns()[0].id, "Hi.") if removal == "edit" else getattr(chat, removal)()
+    assert not gemini.files
+
+
+def test_an_edit_keeps_the_upload_that_it_still_uses(gemini, open_chat):
+    (chat := open_chat()).send([PDF, OTHER])
+    chat.edit(chat.turns()[0].id, [PDF, "Only this one."])
+    assert [file.sha256 for file in gemini.files] == [sha256(PDF)]
+
+
+def test_a_first_turn_that_is_purged_midway_leaves_no_upload(gemini, open_chat, storage):
+    stream = open_chat("user/a").stream(PDF)
+    next(iter(stream))
+    new_client().purge(storage, prefix="user/")
+    with pytest.raises(ConflictError):
+        stream.reply()
+    assert not gemini.files
 
 
 def test_a_file_too_large_to_go_inline_is_not_read_into_memory(gemini, tmp_path):
