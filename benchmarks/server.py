@@ -1,7 +1,8 @@
 """A server in a process of its own, so that its CPU time is not the client's.
 
 The base URL says what to answer: `<address>/text-3000` is 3,000 words, and so on. `paced-N` is
-text that comes a word at a time, as a model writes it, and `late-N` comes after N ms.
+text that comes a word at a time, as a model writes it, and `late-N` comes after N ms. `call-N`
+calls a function, and answers its result with N words.
 """
 
 import collections
@@ -67,14 +68,19 @@ def paced(events: list[bytes]):
         time.sleep(0.001)
 
 
+def ends_with_result(body: bytes) -> bool:
+    """Whether a function's result follows the last question."""
+    return max(body.rfind(b"function_result"), body.rfind(b"functionResponse")) > body.rfind(b"?")
+
+
 def answer(request: Received) -> Raw:
     kind, number, path = re.fullmatch(r"/(\w+)-(\d+)(/.*)", request.path).groups()
     size, edges = int(number), path.encode() + request.body[:300] + request.body[-300:]
     if kind == "late":
         time.sleep(size / 1000)
         size = 100
-    if kind == "call" and re.search(rb"function_result|functionResponse", request.body):
-        kind, size = "text", 20
+    if kind == "call" and ends_with_result(request.body):
+        kind, size = "text", max(size, 20)
     raw = rendered(kind, size, path, bool(re.search(rb'"stream": ?true|streamGenerate', edges)))
     return Raw(paced(raw.body), headers=raw.headers) if kind == "paced" else raw
 
