@@ -42,6 +42,18 @@ class SQLiteStore(SQLStore):
     def __repr__(self) -> str:
         return f"<SQLiteStore {self.path!r}>"
 
+    def attachment(self, digest: str) -> bytes:
+        # A query would copy the value twice, each time into fresh memory. A blob is read in place.
+        table = _SCHEMA.attachments
+        with pool_for(self.path, self._timeout).reading() as db, db:
+            db.execute("BEGIN")  # The row must not change between finding it and reading it.
+            if row := db.execute(
+                f"SELECT rowid FROM {table} WHERE digest = ?", [digest]
+            ).fetchone():
+                with db.blobopen(table, "data", row[0], readonly=True) as blob:
+                    return blob.read()
+        return super().attachment(digest)  # It reports what is missing.
+
     def _run(self, work: Callable[[Session], R], *, writes: bool) -> R:
         pool = pool_for(self.path, self._timeout)
         with pool.writing() if writes else pool.reading() as db:
