@@ -1,4 +1,4 @@
-"""Checks the final bytes against the caller's request, with no help from the encoder."""
+"""Checks a request's encoded bytes against the caller's request, independently of the encoder."""
 
 from google_interactions import Request, WireRequest, hookimpl
 

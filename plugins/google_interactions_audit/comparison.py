@@ -1,4 +1,4 @@
-"""Compares a body with what it should say. Any dialect's audit can use this."""
+"""Compares an encoded body with the expected one. Any dialect's audit can use this."""
 
 import json
 from typing import Any
@@ -8,24 +8,30 @@ from google_interactions.dialect_kit import Encoded, skim_json
 
 
 def audit_body(request: Request, wire: WireRequest, expected: dict[str, Any]) -> None:
-    """Raise `AuditError` unless the body is exactly `expected` with the request's `extra`.
+    """Check that an encoded body is exactly the expected one, plus the request's `extra`.
 
-    `expected` may hold the request's `spans`. The error names the place, never the content.
+    Args:
+        request: The caller's request.
+        wire: The encoded request.
+        expected: The body, worked out independently. It may hold the request's `spans`.
+
+    Raises:
+        AuditError: The bodies differ. The message names the place, never the content.
     """
     expected = _with_extra(expected, request.extra)
     try:
         if _difference(expected, skim_json(wire.encoded, request.spans)) is None:
             return
-        # An encoder may spell a span in its own way, so only a full parse can convict it.
-        difference = _difference(_spelt_out(expected), skim_json(wire.body))
+        # An encoder may write a span with other bytes, so only a full parse can prove a difference.
+        difference = _difference(_with_spans_parsed(expected), skim_json(wire.body))
     except (ValueError, RecursionError) as error:
-        raise AuditError(f"The encoded request is not sound JSON: {error}") from None
+        raise AuditError(f"The encoded request is not valid JSON: {error}") from None
     if difference:
         raise AuditError(f"The encoded request differs from the call: body{difference}")
 
 
 def _with_extra(expected: dict[str, Any], extra: Any) -> dict[str, Any]:
-    """Where both have a value, ours must stand."""
+    """Merge `extra` into the expected body. Where both have a value, the expected one wins."""
     combined = {**extra, **expected}
     for key, value in extra.items():
         if isinstance(value, dict) and isinstance(expected.get(key), dict):
@@ -57,16 +63,18 @@ def _difference(expected: Any, found: Any, ordered: bool = False) -> str | None:
     return None if same else " was altered"
 
 
-def _spelt_out(value: Any) -> Any:
+def _with_spans_parsed(value: Any) -> Any:
     if isinstance(value, Encoded):
         return json.loads(value.data)
     if isinstance(value, dict):
-        return {key: _spelt_out(item) for key, item in value.items()}
+        return {key: _with_spans_parsed(item) for key, item in value.items()}
     if not isinstance(value, list | tuple):
         return value
     items: list[Any] = []
     for item in value:  # In a list, a span may be a run of values.
         items += (
-            json.loads(b"[%b]" % item.data) if isinstance(item, Encoded) else [_spelt_out(item)]
+            json.loads(b"[%b]" % item.data)
+            if isinstance(item, Encoded)
+            else [_with_spans_parsed(item)]
         )
     return items

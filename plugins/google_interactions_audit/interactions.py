@@ -1,4 +1,4 @@
-"""What an Interactions body must say, worked out from the request a second time."""
+"""Builds the expected Interactions body from the request, independently of the encoder."""
 
 import base64
 import json
@@ -115,7 +115,7 @@ def _result(result: ToolResult) -> dict[str, Any]:
 
 
 def _has_content(part: Text | Media) -> bool:
-    """The service refuses an empty text block, so the encoder must leave it out."""
+    """Whether a part must be sent. The service refuses an empty text block."""
     return isinstance(part, Media) or bool(part.text)
 
 

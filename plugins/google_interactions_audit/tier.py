@@ -5,9 +5,17 @@ from google_interactions.dialect_kit import is_vertex
 
 
 def audit_tier(request: Request, wire: WireRequest) -> str | None:
-    """Check the header that selects the tier on Vertex, and return the tier that the body needs.
+    """Check the header that selects the service tier on Vertex.
 
-    :raises AuditError: If the header differs from the request's `service_tier`.
+    Args:
+        request: The caller's request.
+        wire: The encoded request.
+
+    Returns:
+        The tier that the body must name, or None.
+
+    Raises:
+        AuditError: The header differs from the request's `service_tier`.
     """
     tier: str | None = request.settings.get("service_tier")
     in_header = tier is not None and is_vertex(wire.url)

@@ -48,9 +48,10 @@ class RowResult:
 
     @classmethod
     def failed(cls, error: Exception) -> Self:
-        """Return the result of an error that fails this row, and lets the run go on."""
+        """Return the result for an `error` that fails this row and lets the run continue."""
         is_unsent = isinstance(error, TransportError) and error.unsent
-        # A row may also time out unsent behind a rate limit, which later rows can still pass.
+        # A row can also time out while it waits for a rate limit, which says nothing about later
+        # rows.
         is_unreachable = is_unsent and not isinstance(error, DeadlineError)
         return cls(
             record=_failure("failed", error),
@@ -59,7 +60,7 @@ class RowResult:
 
     @classmethod
     def stopping(cls, error: Exception) -> Self:
-        """Return the result of an error that stops the run, and leaves the row for the next."""
+        """Return the result for an `error` that stops the run and leaves the row pending."""
         return cls(
             record=_failure("stopped", error),
             stop=f"{type(error).__name__}: {error}",
@@ -90,7 +91,8 @@ def answer(model: Model, options: Mapping[str, Any], prompt: Prompt) -> RowResul
 def _concerns_all_rows(error: InteractionsError, prompt: Prompt) -> bool:
     if error.affects_all_requests or error.affects_model:
         return True
-    if _is_denied(error):  # Without an address or an upload, the row names nothing of its own.
+    # A row without a URL or an upload cannot itself be the cause of a 403 or a 404.
+    if _is_denied(error):
         parts = (part for message in prompt.messages for part in message.parts)
         has_link = any(isinstance(part, Media) and part.uri for part in parts)
         return not (has_link or isinstance(error, MissingFileError))
@@ -102,7 +104,7 @@ def _is_denied(error: Exception) -> bool:
 
 
 def _quota_wait(error: Exception) -> float | None:
-    # Waiting brings back neither spent credit, nor a model for which the account's limit is zero.
+    # Waiting does not help if the credit is spent, or if the account's limit for the model is zero.
     if not isinstance(error, QuotaError) or error.affects_all_requests:
         return None
     if re.search(r"limit: 0(?![.,]?\d)", error.message):

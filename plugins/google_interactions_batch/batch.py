@@ -78,7 +78,7 @@ class Batch:
         self._model, self._options = model.with_plugins([BatchMeter()]), given
         self._settings = Settings(model, given)
         self._tier = self._settings.request.settings.get("service_tier")
-        # This runs without a cap too, so that a missing extra shows before a reply is paid for.
+        # The price is looked up even without a cap, to report a missing extra before any spending.
         self._is_priced = is_priced(self._settings.request.model, self._tier)
 
     @property
@@ -96,11 +96,10 @@ class Batch:
         skip_bad_rows: bool = False,
         export: str | os.PathLike[str] | None = None,
     ) -> Plan:
-        """Make every check that `run` makes, and estimate the cost. This sends and writes nothing.
+        """Like `run`, but only makes the checks and estimates the cost. Nothing is sent or written.
 
-        The parameters and the exceptions are those of `run`.
-
-        :return: What `run` would send, and what that might cost.
+        Returns:
+            What `run` would send, and what that might cost.
         """
         directory = self._open(Path(out), _dollars(max_cost))
         estimator = Estimator(self._settings.request, directory)

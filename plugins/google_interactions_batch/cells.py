@@ -37,7 +37,7 @@ class UnusableCell(str):
 
 @lru_cache(maxsize=1024)
 def fold(name: str) -> str:
-    """Return what `Product Name` and `product_name` have in common."""
+    """Normalize a column's name, so that `Product Name` and `product_name` compare equal."""
     return re.sub(r"[\s_-]+", "", unicodedata.normalize("NFKC", name).casefold())
 
 

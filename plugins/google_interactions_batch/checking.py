@@ -42,7 +42,7 @@ class CheckedInput:
 
 @dataclass
 class InputChecker:
-    """Makes one pass over an input."""
+    """Checks every row of an input, in one pass."""
 
     layout: Layout
     directory: ResultDirectory
@@ -153,7 +153,7 @@ class InputChecker:
         self._never_filled = [name for name in self._never_filled if name in blank]
 
     def _check_columns(self, checked: CheckedInput, source: OpenSource) -> None:
-        """Name a column that is wrong in every row once, instead of listing every row."""
+        """Report a column that is wrong in every row as one error, instead of one for each row."""
         if checked.total == 1:
             return
         if self._never_present:

@@ -29,7 +29,10 @@ _DAMAGE = (LookupError, TypeError, ValueError, ArithmeticError, AttributeError)
 
 
 class ResultDirectory:
-    """Building one only reads. To add to it, hold the lock and enter `writing()`."""
+    """The state of a result directory.
+
+    The constructor only reads. To add rows, hold the directory's lock and enter `writing()`.
+    """
 
     def __init__(self, path: Path, settings: Settings) -> None:
         self.path, self._settings = path, settings
@@ -46,7 +49,7 @@ class ResultDirectory:
         manifest = read_manifest(path)
         self._is_version_1 = manifest is not None and manifest["version"] == 1
         self._read_logs()
-        # Without a result there is nothing to mix up, so a misspelt model may be corrected.
+        # Settings may change while there is no result, for example to correct a misspelt model.
         if manifest and self.answered:
             self._check_settings(manifest)
 
@@ -165,5 +168,5 @@ def _had_less_room(record: Record, token_limit: int | None) -> bool:
     before = record[TOKEN_LIMIT]
     if token_limit is None:
         return before is not None
-    # Without a limit of its own, the row was cut by the model's, which its length reveals.
+    # If the run set no limit, the model's own limit cut the answer, and equals its length.
     return bool(token_limit > (_output_tokens(record) if before is None else before))

@@ -43,7 +43,8 @@ def json_schema_output(schema: Mapping[str, Any]) -> TypeSchema:
     def load(value: Any) -> Any:
         try:
             mismatch = jsonschema.exceptions.best_match(validator.iter_errors(value))
-        except referencing.exceptions.Unresolvable as error:  # One under an unknown keyword.
+        # The reference was under an unknown keyword, which the earlier check does not visit.
+        except referencing.exceptions.Unresolvable as error:
             raise ValueError(f"{error.ref!r} is not inside the schema") from None
         if mismatch is not None:
             raise ValueError(_describe(mismatch))

@@ -73,7 +73,8 @@ class Layout:
             columns = [*self.text_columns, *self.attach]
             raise RequestError(f"There is nothing to ask: {columns} are all empty")
         if history and not text and history[-1].role == "user":
-            match history[-1].parts:  # So that attachments join the last message.
+            # The last message's text is split off, so that the attachments can join it.
+            match history[-1].parts:
                 case [Text(text=text)]:
                     history = history[:-1]
         return UnloadedPrompt(id=id, text=text, attachments=files, history=history)
@@ -133,7 +134,7 @@ def _attachment(item: object, folder: Path) -> Media | Path:
 
 
 def _file_inside(folder: Path, name: str, advice: str = "") -> Path:
-    # The text of a cell may come from anyone, and must not send just any file.
+    # A cell's text is untrusted, so it may name only files inside the folder.
     if not Path(os.path.realpath(folder / name)).is_relative_to(folder):
         raise RequestError(f"The attachment {name!r} is outside {folder}{advice}")
     return folder / name

@@ -41,7 +41,7 @@ def read_with_offsets(file: BinaryIO) -> Iterator[tuple[int, Record]]:
 
 
 def _is_torn(line: bytes) -> bool:
-    """Whether a kill cut this line short. A line that lacks only its line break is whole."""
+    """Whether a killed process left this line unfinished. A missing line break does not count."""
     if line.endswith(b"\n"):
         return False
     try:

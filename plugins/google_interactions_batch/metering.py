@@ -29,7 +29,7 @@ class Bill:
     """Whether the attempt ended without a whole reply, so that the figures are estimates."""
 
     @classmethod
-    def lost_unseen(cls, planned: PlannedRequest) -> Self:
+    def for_unreported(cls, planned: PlannedRequest) -> Self:
         """Return the bill of an attempt whose process died before it could report."""
         cost = planned.price(output_tokens=0)
         return cls(usage=None, cost=None if cost is None else f"{cost:f}", lost=True)
@@ -63,7 +63,7 @@ class BatchMeter:
             WeakKeyDictionary()
         )
 
-    # Last, so that an attempt which a rate limit still holds back is not yet on the books.
+    # This hook runs last, so that an attempt is not recorded while a rate limit still holds it.
     @hookimpl(trylast=True)
     def exchange_starting(self, request: Request, wire: WireRequest, deadline: Deadline) -> None:
         if (account := current_account.get()) is None:
@@ -84,7 +84,7 @@ class BatchMeter:
 
 def _bill(charge: Charge, reply: Reply[Any] | None) -> Bill:
     if reply is not None and charge.estimated:
-        # A server that reports no usage hides the thinking too, so an estimate would not do.
+        # Without reported usage, the thinking tokens are unknown, so the cost cannot be estimated.
         return Bill(usage=None, cost=None, lost=False)
     usage, cost = charge.usage, price(charge)
     return Bill(

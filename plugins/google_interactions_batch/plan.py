@@ -24,7 +24,7 @@ class Estimate:
     cost: Decimal | None
     """US dollars at list prices, or None if the model's price is unknown."""
     assumptions: Sequence[str]
-    """What the figures rest on, as sentences."""
+    """The assumptions behind the figures, as sentences."""
 
 
 @dataclass(frozen=True)

@@ -31,12 +31,12 @@ def add_up(entries: Iterable[Record]) -> tuple[Spending, int]:
             unended.pop(entry["attempt"], None)
             spending.add(Bill(**entry["bill"]))
     for planned in unended.values():  # They were in flight when a run was killed.
-        spending.add(Bill.lost_unseen(planned))
+        spending.add(Bill.for_unreported(planned))
     return spending, highest
 
 
 class RequestLog:
-    """Threads may share it."""
+    """Logs each HTTP attempt, and enforces the spending cap. Threads may share it."""
 
     def __init__(
         self, log: BinaryIO, spending: Spending, last_number: int, max_cost: Decimal | None

@@ -28,7 +28,11 @@ _MAX_REPEATS = 10
 
 @dataclass(kw_only=True)
 class Runner:
-    """A thread saves its row before it takes another, so a kill loses only rows in flight."""
+    """Sends a batch's rows on several threads.
+
+    Each thread saves its row before it takes another, so a killed run loses only the rows in
+    flight.
+    """
 
     send: Callable[[Prompt], RowResult]
     input: CheckedInput
@@ -56,7 +60,8 @@ class Runner:
             self.directory.add(_record(bad.id, None, failure, Spending()))
         try:
             for _ in range(min(concurrency, self._planned)):
-                context = contextvars.copy_context()  # So that traces keep their parent.
+                # The threads get the caller's context, so that their traces keep their parent span.
+                context = contextvars.copy_context()
                 threading.Thread(target=context.run, args=[self._work], daemon=True).start()
             self._report_until_over()
         except BaseException as error:
@@ -120,12 +125,12 @@ class Runner:
         spending, costliest = self.directory.spending, self.directory.costliest_row
         if (cost := spending.cost) is None or cost >= max_cost:
             return False
-        if not costliest:  # Until a row has shown a price, rows go one at a time.
+        if not costliest:  # Until one row's cost is known, rows are sent one at a time.
             return not self._in_flight
         return cost + spending.lost_cost + (self._in_flight + 1) * costliest <= max_cost
 
     def _send_and_save(self, unloaded: UnloadedPrompt, digest: str) -> bool:
-        """Return whether the row should be sent again when the quota returns."""
+        """Send and save a row. Returns whether to send it again when the quota returns."""
         account = RowAccount(self.request_log, unloaded.id)
         try:
             prompt = unloaded.load()
@@ -159,7 +164,8 @@ class Runner:
         self._last_reason = reason
         if result.may_concern_all_rows and self._repeats >= _MAX_REPEATS:
             self._stop(f"{_MAX_REPEATS} consecutive rows failed with the same error: {reason}")
-        # Lost requests would use up the cap, or run up a bill that nobody can see.
+        # Lost requests count against the cap, and their real cost is unknown, so too many stop the
+        # run.
         is_lost = result.record["status"] == "failed" and spending.lost_requests
         self._consecutive_lost = self._consecutive_lost + 1 if is_lost else 0
         if self.max_cost is not None and self._consecutive_lost >= _MAX_REPEATS:

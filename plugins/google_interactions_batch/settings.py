@@ -9,10 +9,11 @@ from google_interactions import Function, HostedTool, Model, Request, hookimpl
 
 TOKEN_LIMIT = "max_output_tokens"
 _TIERS = (None, "standard", "flex", "priority")
-_DIGESTED = ("system_instruction", "tools", "output", "extra")  # They may be long, or private.
+# Only the digests of these settings are recorded, since they may be long or private.
+_DIGESTED = ("system_instruction", "tools", "output", "extra")
 
 
-class _Probe:
+class _RequestCapture:
     """Captures a request as the plugins leave it."""
 
     request: Request
@@ -37,7 +38,7 @@ class Settings:
 
     def __init__(self, model: Model, options: Mapping[str, Any]) -> None:
         self._model, self._call_options = model, options
-        probe = _Probe()
+        probe = _RequestCapture()
         definition_hash = model.with_plugins([probe]).prepare("?", **options).definition_hash
         instruction = {**model.defaults, **options}.get("system_instruction")
         self.request = probe.request

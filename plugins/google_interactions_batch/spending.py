@@ -11,7 +11,7 @@ class Spending:
     def __init__(self) -> None:
         self.tokens: Counter[str] = Counter()
         self.cost: Decimal | None = Decimal()
-        """The price of the whole replies, or None if that of any is unknown."""
+        """The price of the complete replies, or None if the price of any is unknown."""
         self.lost_requests = 0
         """Attempts that ended without a whole reply. Google may have billed them."""
         self.costliest_request = Decimal()

@@ -9,7 +9,7 @@ T = TypeVar("T")
 
 
 class Spool(Generic[T]):
-    """Append every item first. The items can then be read any number of times, one pass at once."""
+    """A list in a temporary file. Append every item first, then iterate, one pass at a time."""
 
     def __init__(self) -> None:
         self._file = tempfile.TemporaryFile()  # noqa: SIM115

@@ -1,4 +1,4 @@
-"""Lets the check of the input allow for files that `Uploads` will send by reference."""
+"""Accounts for `Uploads` when the input is checked, since it sends large files by reference."""
 
 from dataclasses import replace
 

@@ -40,7 +40,7 @@ def upgrade(directory: Path, token_limit: int | None) -> None:
 
 
 def prompt_digest(unloaded: UnloadedPrompt, prompt: Prompt) -> str:
-    """Return the digest that version 1 gave a prompt. It asked the system for most text types."""
+    """Return a prompt's digest in version 1, which took most text types from `mimetypes`."""
     files = list(map(fingerprint, prompt.attachments))
     for file, source in zip(files, unloaded.attachments, strict=True):
         ending = Path(

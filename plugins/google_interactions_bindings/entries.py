@@ -75,26 +75,27 @@ def check_entry(name: object, entry: object) -> tuple[dict[str, Any], list[objec
         )
     copied = {}
     for field, value in entry.items():
-        with _blaming(name, field):
+        with _naming_field(name, field):
             copied[field] = copy_field(field, value)
     try:
         settings = {field: each for field, each in _ENTRY.load(copied).items() if each is not None}
     except ValidationError as error:
         problems = " ".join(_problems(error.messages, ""))
         raise RequestError(f"Binding {name!r}, {problems}") from None
-    # The core says what it accepts. The environment may not be set up yet, so it has no say.
+    # The core validates the settings, through a dummy client. The environment is not consulted,
+    # because it may not be set up yet.
     own = settings.get("client", {})
-    with _blaming(name, "client.plugins"):
+    with _naming_field(name, "client.plugins"):
         plugins = build_plugins(own.get("plugins", ()))
-    with _blaming(name, "client"):
+    with _naming_field(name, "client"):
         client = Client("never-sent", base_url=_NOWHERE, **own | {"plugins": plugins})
-    with _blaming(name, "base_url"):
+    with _naming_field(name, "base_url"):
         client.with_options(base_url=settings.get("base_url"))
     for field in ("dialect", "profile"):
-        with _blaming(name, field):
+        with _naming_field(name, field):
             client.model(settings["model"], **_only(settings, field))
     for option, value in settings.get("options", {}).items():
-        with _blaming(name, f"options.{option}"):
+        with _naming_field(name, f"options.{option}"):
             if option in _NOT_OPTIONS:
                 raise RequestError("not an option of a call")
             client.model(settings["model"], **{option: value})
@@ -104,9 +105,11 @@ def check_entry(name: object, entry: object) -> tuple[dict[str, Any], list[objec
 
 def bind(name: str, settings: Mapping[str, Any], client: Client) -> Model:
     chosen = _only(settings, "dialect", "profile")
-    with _blaming(name, "dialect"):  # The rest is checked already, but this client may block it.
+    with _naming_field(
+        name, "dialect"
+    ):  # The rest is checked already, but this client may block it.
         model = client.model(settings["model"], **chosen, **settings.get("options", {}))
-    with _blaming(name, "requires"):
+    with _naming_field(name, "requires"):
         for capability in settings.get("requires", ()):
             if getattr(model.profile, capability) is False:
                 raise CapabilityError(
@@ -117,7 +120,7 @@ def bind(name: str, settings: Mapping[str, Any], client: Client) -> Model:
 
 
 @contextmanager
-def _blaming(name: str, field: object) -> Iterator[None]:
+def _naming_field(name: str, field: object) -> Iterator[None]:
     try:
         yield
     except (RequestError, PluginError) as error:

@@ -19,7 +19,8 @@ def read_yaml(path: str | os.PathLike[str]) -> object:
             raise ValueError("it is larger than 1 MiB")
         _check_nodes(yaml.compose(data, yaml.SafeLoader))
         return yaml.safe_load(data)
-    except yaml.MarkedYAMLError as error:  # Its own text quotes the line, which may hold a key.
+    # The error's own text quotes the line, which may hold a key.
+    except yaml.MarkedYAMLError as error:
         cause = ", ".join(filter(None, [error.context, error.problem]))
         cause += f" ({_position(error.problem_mark)})"
     except OSError as error:
@@ -32,7 +33,7 @@ def read_yaml(path: str | os.PathLike[str]) -> object:
 
 
 def _check_nodes(root: Any) -> None:
-    """Refuse a repeated key, of which PyYAML would keep the last, and aliases without end."""
+    """Refuse repeated keys, of which PyYAML would keep the last, and endless aliases."""
     if root is None:
         raise ValueError("it is empty")
     waiting, count = deque([(root, "")]), 0

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from google_interactions import StoreError
 
-from .entries import Entry
+from .entries import CacheEntry
 
 logger = logging.getLogger("google_interactions.cache")
 
@@ -17,7 +17,7 @@ class Directory:
     def __init__(self, root: Path, max_age: float | None) -> None:
         self.root, self._max_age = root, max_age
 
-    def read(self, digest: str, account: str, *, or_any_account: bool) -> Entry | None:
+    def read(self, digest: str, account: str, *, or_any_account: bool) -> CacheEntry | None:
         """Return the entry, or None if it is absent, too old or unreadable."""
         path = self._path(digest, account)
         try:
@@ -25,15 +25,15 @@ class Directory:
                 path = min(path.parent.glob("*.jsonl"), default=path)
             if self._max_age is not None and time.time() - path.stat().st_mtime > self._max_age:
                 return None
-            return Entry.decode(path.read_bytes())
+            return CacheEntry.decode(path.read_bytes())
         except FileNotFoundError:
             return None
         except (OSError, StoreError) as error:
             logger.warning("The cache cannot read %s: %s", path, error)
             return None
 
-    def write(self, digest: str, account: str, entry: Entry) -> None:
-        """A failure is only logged, since the reply has been paid for and must not be lost."""
+    def write(self, digest: str, account: str, entry: CacheEntry) -> None:
+        """Save an entry. A failure is only logged, so that the caller still gets the paid reply."""
         path = self._path(digest, account)
         try:
             path.parent.mkdir(parents=True, exist_ok=True)

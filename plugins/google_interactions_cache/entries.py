@@ -1,4 +1,4 @@
-"""A reply as a cache entry. An entry holds what the reply added, so its size is the reply's own."""
+"""A reply as a cache entry. An entry omits the history, so its size depends only on the reply."""
 
 import json
 from dataclasses import dataclass, replace
@@ -12,11 +12,12 @@ _VERSION = 1
 
 
 @dataclass(frozen=True)
-class Entry:
+class CacheEntry:
     reply: Reply[Any]
-    """Its continuation lacks the request's history."""
+    """The reply, with the request's history removed from its continuation."""
     omits_input: bool
-    """Whether it lacks the input and the system instruction too. A plugin may have changed them."""
+    """Whether the input and system instruction are removed too. They stay if a plugin changed them.
+    """
     was_reasked: bool
     """Whether the reply was rejected, and a re-ask then got one that was accepted."""
 

@@ -1,4 +1,4 @@
-"""Answers from the directory where it can, and otherwise keeps what the service says."""
+"""`Cache`, which answers a request from its directory, or else saves the service's reply."""
 
 import hashlib
 import json
@@ -21,7 +21,7 @@ from google_interactions import (
 )
 
 from .directory import Directory
-from .entries import Entry
+from .entries import CacheEntry
 
 
 class CacheMissError(RequestError):
@@ -64,8 +64,8 @@ class Cache:
             raise RequestError(f"max_age must be seconds, above 0, not {max_age!r}")
         self._directory, self._key = Directory(root, max_age), ContextKey(key)
         self._offline, self._shared, self._has_keys = offline, shared, key is not None
-        # Rejected replies wait here, by the continuation from which their re-ask goes on.
-        self._rejected: WeakKeyDictionary[Continuation, dict[str, Entry]] = WeakKeyDictionary()
+        # Rejected replies are kept here until their re-ask succeeds, keyed by their continuation.
+        self._rejected: WeakKeyDictionary[Continuation, dict[str, CacheEntry]] = WeakKeyDictionary()
         if offline:
             self.credential = _send_nothing
 
@@ -76,7 +76,8 @@ class Cache:
     def wrap_request(self, request: Request, send: Send) -> Generator[Delta, None, Reply[Any]]:
         try:
             digest = send.digest(request)
-        except RequestError:  # A plugin further in may yet mend the request. If not, it is refused.
+        # An inner plugin may still correct the request. If none does, the core refuses it.
+        except RequestError:
             return (yield from _pass_on(request, send))
         if (tenant := self._key.of(request.context)) is not None:
             digest = hashlib.sha256(json.dumps([digest, tenant]).encode()).hexdigest()
@@ -85,7 +86,8 @@ class Cache:
         if entry := self._directory.read(digest, account, or_any_account=self._offline):
             try:
                 return send.accept(entry.reply_to(request, asked))
-            except OutputError:  # Otherwise the caller's check has changed, and we ask again.
+            # Unless it is raised here, the caller's check has changed, so the model is asked again.
+            except OutputError:
                 if self._offline or (entry.was_reasked and request.reasks):
                     raise
         if self._offline:
@@ -99,11 +101,11 @@ class Cache:
             reply = yield from _pass_on(request, send)
         except OutputError as error:
             if request.reasks and error.reply and error.reply.status == "completed":
-                entry = Entry.of(error.reply, request, asked, was_reasked=True)
+                entry = CacheEntry.of(error.reply, request, asked, was_reasked=True)
                 self._rejected[error.reply.continuation] = earlier | {digest: entry}
             raise
         if reply.status != "incomplete" and (reply.text.strip() or reply.tool_calls or reply.media):
-            entry = Entry.of(reply, request, asked, was_reasked=False)
+            entry = CacheEntry.of(reply, request, asked, was_reasked=False)
             for name, each in ({digest: entry} | earlier).items():
                 self._directory.write(name, account, each)
         return reply

@@ -22,8 +22,10 @@ if TYPE_CHECKING:
     from celery import Celery
 
 _MAX_LOST_WORKERS = 3  # For one row.
-_MAX_SILENT_SPANS = 3  # Of `lost_after` seconds each, in which no worker answers any row.
-_HIDE_ARGUMENTS: dict[str, Any] = {"argsrepr": "(...)"}  # Or logs and events would show the prompt.
+# A row gives up after this many periods of `lost_after` in which no worker answers any row.
+_MAX_SILENT_SPANS = 3
+# Without this, Celery's logs and events would show the prompt.
+_HIDE_ARGUMENTS: dict[str, Any] = {"argsrepr": "(...)"}
 
 
 class CeleryBatch(Batch):
@@ -53,7 +55,7 @@ class CeleryBatch(Batch):
         self._task = work
 
     def send(self, prompt: Prompt) -> RowResult:
-        """Have a worker answer one prompt. The parameter and the result are as in `Batch.send`."""
+        """Like `Batch.send`, but a Celery worker makes the call."""
         account = current_account.get()
         began, lost = time.monotonic(), 0
         try:

@@ -19,7 +19,7 @@ from google_interactions_batch.metering import AttemptAccount, Bill
 from google_interactions_cost import PlannedRequest
 
 QUEUED, RUNNING, SUCCESS, FAILURE = "QUEUED", "RUNNING", "SUCCESS", "FAILURE"
-_HEARTBEATS = 5  # In each span of `lost_after`.
+_HEARTBEATS = 5  # A worker sends this many heartbeats in each period of `lost_after`.
 
 
 class Slot:
@@ -36,7 +36,8 @@ class Slot:
         return meta["status"], json.loads(meta["result"]) if is_ours else meta["result"]
 
     def write(self, state: str, **content: object) -> None:
-        # As text, since Celery's JSON gives objects with certain keys a meaning.
+        # The content is stored as text, since Celery's JSON decodes objects with certain keys
+        # specially.
         self._backend.store_result(self.name, json.dumps({"time": time.time(), **content}), state)
 
     def delete(self) -> None:
@@ -136,4 +137,4 @@ class RunSide:
     def count_unreported_as_lost(self) -> None:
         while self._account and self._unreported:
             _, (number, planned) = self._unreported.popitem()
-            self._account.end(number, Bill.lost_unseen(planned))
+            self._account.end(number, Bill.for_unreported(planned))

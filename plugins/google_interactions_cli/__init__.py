@@ -17,5 +17,5 @@ def main() -> None:
         from .group import run
 
         run()
-    except KeyboardInterrupt:  # One that came while the imports ran.
+    except KeyboardInterrupt:  # Ctrl-C arrived during the imports.
         sys.exit(130)

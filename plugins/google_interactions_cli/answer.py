@@ -99,7 +99,9 @@ def describe_tokens(usage: Usage | None) -> str:
 
 
 def _note_sources(reply: Reply[Any]) -> None:
-    """List the sources. They arrive after the text is written, so each quotes its passage."""
+    """List the sources. The answer is already printed, so each source quotes the passage it
+    supports.
+    """
     passages: dict[str, list[str]] = {}
     for cited in reply.citations:
         if source := one_line(f"{cited.title or ''} {cited.url or ''}"):

@@ -14,7 +14,7 @@ from .terminal import note, one_line
 
 
 class Approver:
-    """The `approve` of a run. It is a plugin too, which sees the tools and their failures."""
+    """The `approve` function of a run. It is also a plugin, to see the tools and their failures."""
 
     def __init__(self, approves_all: bool) -> None:
         self._approves_all = approves_all
@@ -53,7 +53,7 @@ class Approver:
 
 
 def _read_answer() -> str:
-    """Text that is piped in is part of the prompt, and must never answer the question."""
+    """Read the answer from the terminal. Piped text is part of the prompt, and never an answer."""
     if sys.stdin.isatty():
         return sys.stdin.readline()
     with open("CON" if sys.platform == "win32" else os.ttyname(sys.stderr.fileno())) as terminal:

@@ -104,7 +104,8 @@ def batch(
             )
         )
         return
-    logging.getLogger("google_interactions.batch").setLevel(logging.ERROR)  # The summary says it.
+    # The summary already says why a run stopped, so the warning is not logged too.
+    logging.getLogger("google_interactions.batch").setLevel(logging.ERROR)
     with show_progress(out) as on_progress:
         summary = job.run(
             rows,
@@ -137,7 +138,7 @@ def _template(text: str | None, path: Path | None) -> str | None:
     if text is not None:
         raise click.UsageError("Give --template or --template-file, but not both")
     try:
-        # Editors add and drop line breaks at the end, which would make every prompt another.
+        # Editors add and drop final line breaks, which would change every prompt's digest.
         return path.read_text(encoding="utf-8-sig").rstrip()
     except UnicodeDecodeError:
         raise click.UsageError(f"{path} is not UTF-8 text") from None

@@ -16,7 +16,7 @@ _Show = Callable[[Summary], None]
 
 @contextmanager
 def show_progress(out: Path) -> Iterator[_Show]:
-    """Yield an `on_progress`. However the run ends, its last state is summed up."""
+    """Yield an `on_progress` function, and print a summary however the run ends."""
     last: Summary | None = None
 
     def on_progress(summary: Summary) -> None:
@@ -49,7 +49,7 @@ def _bar() -> Iterator[_Show]:
 
 @contextmanager
 def _lines() -> Iterator[_Show]:
-    """For a log, where a bar cannot be redrawn."""
+    """Show progress as occasional lines, for a log in which a bar cannot be redrawn."""
     due = _SECONDS_BETWEEN_LINES
 
     def show(now: Summary) -> None:

@@ -76,7 +76,7 @@ def chat(
     )
     is_new = not conversation.turns(last=1)  # A bad store fails before anything is typed.
     note(f"{'New' if is_new else 'Continuing'} chat --id {one_line(id)}. /help lists the commands.")
-    session = _Session(conversation, approver, structured=choice.schema is not None, raw=raw)
+    session = _ChatSession(conversation, approver, structured=choice.schema is not None, raw=raw)
     for message in _messages():
         if message.strip() in ("/exit", "/quit"):
             return
@@ -104,7 +104,7 @@ def _local_time(moment: datetime | None) -> str:
     return moment.astimezone().strftime("%Y-%m-%d %H:%M") if moment else ""
 
 
-class _Session:
+class _ChatSession:
     def __init__(
         self, conversation: Chat[Any], approver: Approver | None, structured: bool, raw: bool
     ) -> None:

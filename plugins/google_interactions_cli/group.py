@@ -76,6 +76,6 @@ def run() -> None:
 
 
 def _discard_output() -> None:
-    """Python flushes both streams at exit, and would complain of the closed pipe again."""
+    """Send further output to the null device, or the flush at exit would hit the closed pipe."""
     for stream in (sys.stdout, sys.stderr):
         os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())

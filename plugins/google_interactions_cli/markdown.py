@@ -46,7 +46,8 @@ class _Markdown(Markdown):
         self.parsed = _PARSER.parse(safe(text))
         for token in (child for block in self.parsed for child in block.children or ()):
             token.content = safe(token.content)  # Parsing decodes `&#8238;` and `%1B`.
-            if token.type == "softbreak":  # Models mean their line breaks, as in a poem.
+            # A model's single line breaks are intentional, as in a poem.
+            if token.type == "softbreak":
                 token.type = "hardbreak"
 
 
@@ -84,7 +85,8 @@ class MarkdownOutput:
 
     def _print_finished_blocks(self) -> None:
         lines = self._unfinished.split("\n")
-        tokens = _PARSER.parse("\n".join(lines[:-1]))  # The open line may yet become anything.
+        # The last line is unfinished, so its meaning may still change.
+        tokens = _PARSER.parse("\n".join(lines[:-1]))
         starts = [token.map[0] for token in tokens if token.level == 0 and token.map]
         if len(starts) > 1:
             self._unfinished = "\n".join(lines[starts[-1] :])

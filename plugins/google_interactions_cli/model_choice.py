@@ -28,7 +28,7 @@ class ModelChoice:
     """The JSON Schema of the answer. It is not in `settings`."""
     max_retries: int | None
     plugins: Sequence[object]
-    """Those that flags asked for."""
+    """The plugins that flags asked for."""
 
     @classmethod
     def of(

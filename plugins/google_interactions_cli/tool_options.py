@@ -81,7 +81,7 @@ def _tools_in(path: Path) -> list[Tool]:
 
 
 def _is_tool(value: object, module: str) -> bool:
-    """A function that the file only imports, such as `shutil.rmtree`, is not a tool."""
+    """Whether a value is a tool. An imported function, such as `shutil.rmtree`, is not."""
     if isinstance(value, Function | ToolSet):
         return True
     is_function = callable(value) and inspect.isfunction(inspect.unwrap(value))

@@ -88,7 +88,10 @@ class Budget:
         self._recent_costs: dict[str, deque[int]] = {}
 
     def spent(self, key: object = None) -> Decimal:
-        """Return the dollars that a key has spent in this period, without attempts in flight.
+        """Return the dollars spent in this period, not counting attempts in flight.
+
+        Args:
+            key: The tenant.
 
         Raises:
             StoreError: Redis failed.
@@ -96,11 +99,19 @@ class Budget:
         return _to_dollars(self._ledger.reserve(self._account(key), None, 0).spent)
 
     def remaining(self, key: object = None) -> Decimal:
-        """Return the limit less `spent(key)`, or zero if the limit was passed."""
+        """Return the limit minus `spent` for the tenant `key`, or zero if the limit was passed.
+
+        Raises:
+            StoreError: Redis failed.
+        """
         return max(_to_dollars(self._limit) - self.spent(key), Decimal())
 
     def add(self, dollars: Dollars, key: object = None) -> None:
-        """Count dollars that a key spent elsewhere, such as in an earlier run of the program.
+        """Count money that was spent elsewhere, such as in an earlier run of the program.
+
+        Args:
+            dollars: The amount.
+            key: The tenant.
 
         Raises:
             RequestError: The amount is negative or not a number.
@@ -173,7 +184,7 @@ class Budget:
             self.settle(reservation, cost, estimated=charge.estimated)
 
     def _estimate(self, planned: PlannedRequest) -> tuple[int, int]:
-        """Return what must be left for an attempt to go, and what it reserves while it runs."""
+        """Return the amount that must remain for an attempt to start, and the amount to reserve."""
         output_limit = planned.max_output_tokens
         needed = _to_units(self._tariff.quote(planned, output_limit or 0))
         if recent := self._recent_costs.get(planned.model):

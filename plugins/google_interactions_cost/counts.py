@@ -44,7 +44,8 @@ def search_count(model: str, requests: Sequence[Usage], hosted: Sequence[HostedU
     """Return the Search fees that are due."""
     reported = [_grounding_count(usage, "google_search") for usage in requests]
     uses = [use for use in hosted if use.tool == "google_search"]
-    if model.startswith(("gemini-1", "gemini-2")):  # These pay once a request, not once a query.
+    # These models charge one fee for each request, and not for each query.
+    if model.startswith(("gemini-1", "gemini-2")):
         return sum(map(bool, reported)) or min(len(uses), len(requests))
     # Streams and generateContent may leave the counter out. An empty query is free.
     queries = (query for use in uses for query in use.arguments.get("queries") or () if query)

@@ -81,7 +81,8 @@ class MemoryLedger:
         return self._accounts[account.name] if account.period == self._period else _Entries()
 
     def _lock(self) -> threading.RLock:
-        # A fork may copy a held lock, and the collector may close a stream while we hold it.
+        # Each process has its own lock, since a fork may copy a held one. It is reentrant, since
+        # the garbage collector may close a stream while this thread holds it.
         return self._locks.setdefault(os.getpid(), threading.RLock())
 
 
@@ -134,7 +135,7 @@ class RedisLedger:
             return self._client.eval(script, 1, key, *arguments, keep_until)
         except Exception as error:  # Not only RedisError: a URL's unknown option is a TypeError.
             cause = str(error)
-        # Raised out here, it is not chained to an exception whose frames hold the password.
+        # Raising outside `except` avoids chaining to an exception whose frames hold the password.
         raise StoreError(f"The budget's storage failed: {cause}")
 
 

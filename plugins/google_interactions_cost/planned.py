@@ -21,7 +21,7 @@ class PlannedRequest:
 
     @classmethod
     def of(cls, request: Request, wire: WireRequest) -> Self:
-        """Describe the attempt for which `exchange_starting` got these two arguments."""
+        """Describe an attempt, from the `request` and `wire` that `exchange_starting` gets."""
         return cls(
             model=request.model,
             service_tier=request.settings.get("service_tier"),
@@ -30,6 +30,6 @@ class PlannedRequest:
         )
 
     def price(self, output_tokens: int) -> Decimal | None:
-        """Return the list price in US dollars with this much output, or None if it is unknown."""
+        """Return the list price in US dollars with `output_tokens`, or None if it is unknown."""
         usage = Usage(input_tokens=max(self.input_tokens, 1), output_tokens=output_tokens)
         return price(Charge(model=self.model, usage=usage, service_tier=self.service_tier))

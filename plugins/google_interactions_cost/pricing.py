@@ -28,13 +28,20 @@ class Billable(Protocol):
     """What `price` reads. A `Reply` and a `Charge` both have it."""
 
     @property
-    def model(self) -> str: ...
+    def model(self) -> str:
+        """The name of the model that answered."""
+
     @property
-    def service_tier(self) -> str | None: ...
+    def service_tier(self) -> str | None:
+        """The tier that served the request, or None for the standard one."""
+
     @property
-    def usage(self) -> Usage | None: ...
+    def usage(self) -> Usage | None:
+        """The tokens used, or None if none were reported."""
+
     @property
-    def hosted(self) -> Sequence[HostedUse]: ...
+    def hosted(self) -> Sequence[HostedUse]:
+        """The uses of hosted tools, some of which have a fee."""
 
 
 def price(reply: Billable, *, at: datetime | None = None) -> Decimal | None:
@@ -75,7 +82,11 @@ def price(reply: Billable, *, at: datetime | None = None) -> Decimal | None:
 
 
 def is_priced(model_name: str, service_tier: str | None = None) -> bool:
-    """Return whether today's token rates are known for this model and tier."""
+    """Return whether today's token rates are known for `model_name` on `service_tier`.
+
+    Raises:
+        PluginError: The extra `cost` is not installed.
+    """
     return _rates(model_name, service_tier, None) is not None
 
 

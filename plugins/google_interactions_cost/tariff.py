@@ -11,7 +11,8 @@ from .planned import PlannedRequest
 from .pricing import price
 
 _UNKNOWN_FEE = Decimal("0.035")  # The highest fee that Google lists for one use of a tool.
-_MOST_DOLLARS = 1_000_000  # Redis counts billionths exactly up to nine times this.
+# Redis counts billionths of a dollar exactly up to nine times this amount.
+_MOST_DOLLARS = 1_000_000
 
 Dollars = Decimal | float | str
 

@@ -66,9 +66,10 @@ def iter_embeddings(
     timeout: float | None = None,
     context: Any = None,
 ) -> Iterator[list[float]]:
-    """Yield the vectors of `embed` as they arrive, so that a failure loses none that was paid for.
+    """Like `embed`, but yields each vector as it arrives, so a failure loses none that was paid
+    for.
 
-    It has the parameters and exceptions of `embed`. Each request waits until a vector is needed.
+    Each request is sent only when one of its vectors is needed.
     """
     if not isinstance(model, str) or not model.strip():
         raise RequestError(f"An embedding model needs a name, such as {_DEFAULT_MODEL!r}")

@@ -1,4 +1,4 @@
-"""What the vectors are for, and how each model wants to be told."""
+"""The tasks that vectors can be made for, and how each model is told the task."""
 
 from typing import Literal, TypeAlias, get_args
 
@@ -41,7 +41,7 @@ def task_type(task: object) -> str | None:
 
 
 def reads_task_from_text(model: str) -> bool:
-    """From `gemini-embedding-2` on, a model has no `taskType` and reads a prefix instead."""
+    """Whether the model reads a prefix instead of `taskType`, as from `gemini-embedding-2` on."""
     older = model.startswith(("gemini-embedding-001", "gemini-embedding-exp"))
     return model.startswith("gemini") and not older
 

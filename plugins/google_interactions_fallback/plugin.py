@@ -25,7 +25,9 @@ logger = logging.getLogger("google_interactions.fallback")
 
 
 class Fallback:
-    """Give it to `Client(plugins=[...])`. `reply.model` then says which model answered.
+    """A plugin that tries other models when one is overloaded, failing or out of quota.
+
+    Give it to `Client(plugins=[...])`. `reply.model` then says which model answered.
 
     Args:
         models: The models to try, in order, after the one that the request names.
@@ -92,6 +94,7 @@ def _start(request: Request, send: Send, *, is_last: bool) -> tuple[Delta | None
 
 
 def _another_model_may_answer(error: InteractionsError) -> bool:
-    # After a fallback to a model that does not sign its calls, only that one can finish the run.
+    # A `SignatureError` counts: after a fallback to a model that does not sign its calls, only that
+    # model can finish the run.
     model_failed = isinstance(error, ServerError | RateLimitError | SignatureError)
     return error.affects_model or (model_failed and not error.affects_all_requests)

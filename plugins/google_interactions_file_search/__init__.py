@@ -83,5 +83,5 @@ def _read(use: HostedUse) -> HostedUse | None:
     return replace(use, tool=_NAME, arguments=use.arguments | {"queries": queries})
 
 
-# This one is registered so that the uses of a tool that was declared as a dict are read too.
+# This tool is registered only so that its reader also handles a tool declared as a dict.
 _WITHOUT_STORES = _tool([], None, None)

@@ -24,7 +24,7 @@ def session_url(base_url: str, started: HTTPResponse) -> str:
         given = urlsplit("")
     if not given.path.startswith("/") or not re.fullmatch(r"[!-\[\]-~]+", given.path + given.query):
         raise ProtocolError(f"The service started an upload without a valid {_HEADER} header")
-    # A gateway passes Google's own address on, which lacks the gateway's prefix.
+    # A gateway forwards Google's own address, which lacks the gateway's path prefix.
     own_path = start_path(base_url)
     path = own_path if own_path.endswith(given.path) else given.path
     url = urlsplit(base_url)._replace(path=path, query=given.query).geturl()
@@ -33,7 +33,7 @@ def session_url(base_url: str, started: HTTPResponse) -> str:
 
 
 def _hide_session_id(record: logging.LogRecord) -> bool:
-    """At the debug level, urllib3 logs the address of every request."""
+    """Redact the session's id from urllib3's debug log, which has every request's address."""
     message = record.getMessage()
     if _SESSION_ID.search(message):
         record.msg, record.args = _SESSION_ID.sub("[redacted]", message), ()

@@ -85,7 +85,9 @@ def _read_pages(client: Client) -> Iterator[File]:
         if not token:
             return
         if token in seen_tokens:
-            raise ProtocolError("The service's list of files goes round in a circle")
+            raise ProtocolError(
+                "The service's list of files repeats a page token, so it has no end"
+            )
         seen_tokens.add(token)
         params["pageToken"] = token
 

@@ -49,7 +49,8 @@ def make_copy(client: Client, inline: InlineFile, deadline: Deadline) -> File:
         except APIError as error:
             if error.status_code != _NAME_IS_TAKEN:
                 raise
-        if theirs := _usable(client, name, inline, deadline):  # Another process was faster.
+        # Another process uploaded the same file first.
+        if theirs := _usable(client, name, inline, deadline):
             return theirs
     return _upload(client, None, inline, deadline)  # Only this process will know its name.
 
@@ -92,7 +93,7 @@ def _upload(client: Client, name: str | None, inline: InlineFile, deadline: Dead
 
 
 def _usable(client: Client, name: str, inline: InlineFile, deadline: Deadline) -> File | None:
-    """Return the copy with this name. One that is spoilt is deleted, to free the name."""
+    """Return the copy with this name, if it is usable. Otherwise delete it, to free the name."""
     try:
         file = wait_for_processing(client, get_file(client, name, timeout=deadline), deadline)
     except MissingFileError:

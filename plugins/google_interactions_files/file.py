@@ -14,7 +14,7 @@ NAME = r"files/[A-Za-z0-9_-]{1,128}"
 
 @dataclass(frozen=True, kw_only=True)
 class File:
-    """A file that rests at Google."""
+    """A file that was uploaded to Google."""
 
     name: str
     """Such as `files/abc123`."""
@@ -62,7 +62,7 @@ def read_file(record: Any) -> File:
 
 
 def _read_hash(encoded: str | None) -> str | None:
-    """The service sends base64 of the hex text, though its reference describes the raw digest."""
+    """Decode the hash. The service sends base64 of the hex, though its reference says raw bytes."""
     if not encoded:
         return None
     decoded = base64.b64decode(encoded, altchars=b"-_")

@@ -1,4 +1,4 @@
-"""What one process remembers about a client's uploads, which spares it a look-up for each turn."""
+"""A process's memory of a client's uploads, which saves a look-up in each turn."""
 
 import threading
 from collections.abc import Iterator
@@ -36,7 +36,7 @@ class KnownCopies:
 
     @contextmanager
     def locked(self, digest: str, deadline: Deadline) -> Iterator[None]:
-        """Keep other threads off one file, so that a batch whose rows share it uploads it once."""
+        """Lock one file, so that threads that share it, as in a batch, upload it once."""
         with self._lock:
             lock = self._file_locks.setdefault(digest, threading.Semaphore())
         while not lock.acquire(timeout=min(_DEADLINE_CHECK_SECONDS, deadline.remaining())):

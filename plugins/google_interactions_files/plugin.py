@@ -51,7 +51,7 @@ class Uploads:
     def __reduce__(self) -> tuple[type, tuple[int]]:
         return type(self), (self.over,)
 
-    # It is the innermost, so that a cache or a guardrail can answer before anything is uploaded.
+    # This hook is the innermost, so that a cache or a guardrail can answer before any upload.
     @hookimpl(trylast=True)
     def wrap_request(
         self, request: Request, send: Send, client: Client, deadline: Deadline
@@ -137,5 +137,5 @@ class _Call:
 
     @staticmethod
     def _blames_callers_file(error: MissingFileError, links: Sequence[Link]) -> bool:
-        """The service's message names the missing file, which may be one that the caller linked."""
+        """Whether the missing file is one that the caller linked, and not one of this plugin's."""
         return not any(link.uri.rpartition("/")[2] in error.message for link in links)

@@ -85,7 +85,7 @@ def _open(given: Any, cleanup: ExitStack) -> IO[bytes]:
     if getattr(file, "seekable", lambda: False)():
         cleanup.callback(file.seek, file.tell())
         return file
-    # The service needs the size first, and resuming goes back, so a pipe is copied to disk.
+    # The service needs the size first, and resuming must seek, so a pipe is copied to disk.
     copy = cleanup.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
     while copy.tell() <= MAX_FILE_BYTES and (block := file.read(_BLOCK_BYTES)):
         copy.write(block)

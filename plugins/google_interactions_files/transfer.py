@@ -65,7 +65,7 @@ class Transfer:
                 response, offset = self._ask_what_arrived(failure)
             if _status(response) == "final":
                 break
-            if offset > confirmed:  # Only failures with no progress between them add up.
+            if offset > confirmed:  # Progress resets the count of failures.
                 confirmed, failures = offset, 0
                 self._progress(offset, size)
         file = read_file(expect(response.json(), dict, "An upload's result").get("file"))
@@ -108,7 +108,8 @@ class Transfer:
                 "X-Goog-Upload-Offset": str(offset),
             },
             timeout=self._deadline,
-            max_retries=0,  # Part of a failed piece may have arrived, so it cannot just go again.
+            # Part of a failed piece may have arrived, so the same bytes cannot simply be resent.
+            max_retries=0,
         )
         if _status(response) != ("final" if is_last else "active"):
             raise ProtocolError(

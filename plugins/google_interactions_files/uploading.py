@@ -65,7 +65,8 @@ def upload(
         raise RequestError(f"display_name must be a string, not {type(display_name).__name__}")
     settings = {**(path.options if isinstance(path, Media) else {}), **options}
     with open_source(path, mime_type) as source:
-        Media.from_bytes(b" ", source.mime_type, **settings)  # A bad option must fail before it.
+        # This checks the options before anything is uploaded.
+        Media.from_bytes(b" ", source.mime_type, **settings)
         label = (source.name if display_name is None else display_name) or ""
         label = label.encode(errors="replace").decode()[:_LONGEST_DISPLAY_NAME]
         transfer = Transfer(client, source, deadline, progress)

@@ -1,4 +1,4 @@
-"""Folds responses into an `Outcome`. An unstreamed reply is a stream of one."""
+"""Combines a stream's chunks into an `Outcome`. An unstreamed reply counts as one chunk."""
 
 import base64
 from collections.abc import Iterator
@@ -68,7 +68,8 @@ class ChunkAssembler:
             if name in candidate:
                 self._add_metadata(name, optional(candidate, name, dict) or {})
         if token := optional(candidate, "continuationToken", str):
-            self._token, self._at_checkpoint = token, True  # A later chunk may ask for it.
+            # A later chunk may end with CONTINUATION, which needs this token.
+            self._token, self._at_checkpoint = token, True
         # Usage may still follow with the reason repeated. Then the first reason counts.
         if (status := check_finish(candidate)) and (self.may_go_on or not self.finished):
             reason = candidate["finishReason"]
@@ -110,7 +111,7 @@ class ChunkAssembler:
         return deltas
 
     def _note_output(self, *, hosted: bool) -> None:
-        """Output after a finishReason shows that it was not the end: another must follow."""
+        """Record new output. After a finishReason, it means that another one must follow."""
         self.finished = self.may_go_on = self._at_checkpoint = False
         self._in_hosted_use = hosted
 
@@ -129,7 +130,7 @@ class ChunkAssembler:
                 yield from self._add_part({"text": half, **({"thought": True} if thought else {})})
 
     def _add_metadata(self, name: str, fields: dict[str, Any]) -> None:
-        """A chunk lists only its new sources, and its indices count those of all the chunks."""
+        """Merge a chunk's metadata. It lists only new sources, but its indices span all chunks."""
         known = self._outcome.metadata.setdefault(name, {})
         for key, value in fields.items():
             if type(value) is list and type(known.get(key)) is list:
@@ -139,7 +140,7 @@ class ChunkAssembler:
 
 
 def _joined(parts: list[dict[str, Any]]) -> Iterator[dict[str, Any]]:
-    """Put together what only the stream had split. A signed part stays exactly as it came."""
+    """Join the parts that streaming had split. A signed part stays exactly as it came."""
     for kind, pieces in groupby(parts, _kind_of_piece):
         if kind is None:
             yield from pieces

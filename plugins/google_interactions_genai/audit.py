@@ -1,4 +1,4 @@
-"""What a generateContent call must say, worked out from the request a second time."""
+"""Builds the expected generateContent call from the request, independently of the encoder."""
 
 import json
 from typing import Any

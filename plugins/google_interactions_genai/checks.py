@@ -1,4 +1,4 @@
-"""Checks on a response: strict about what we know, silent about what we do not."""
+"""Checks a response. Known fields must be valid, and unknown ones are accepted."""
 
 from typing import Any, Literal
 

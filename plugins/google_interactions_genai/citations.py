@@ -11,13 +11,14 @@ from .grounding import objects
 from .parts import answer_text, has_media
 from .sources import read_source
 
-_MAX_SEARCHES = 1000  # For misplaced quotes. Each reads the whole text, so they need a limit.
+# Each search for a misplaced quote reads the whole text, so their number is limited.
+_MAX_SEARCHES = 1000
 
 
 def read_citations(
     text: str, responses: list[list[dict[str, Any]]], metadata: list[dict[str, Any]]
 ) -> list[Citation]:
-    """`responses` holds each response's parts, and `metadata` what came with them."""
+    """Return the citations. `responses` has each response's parts, and `metadata` its sources."""
     if not any(metadata):
         return []
     spans, cited = _SpanFinder(text), []
@@ -32,8 +33,8 @@ def read_citations(
                 media_indexes[index] = files
                 files += 1
         for segment, sources in _segments(fields):
-            # Google documents offsets within a part, yet counts over the joined text when it
-            # names none. Where it quotes the span, that settles which it meant.
+            # Google documents offsets as relative to a part, but counts over the joined text when
+            # it names no part. If it quotes the span, the quote shows which it meant.
             part_index = optional(segment, "partIndex", int) or 0
             span = spans.find(segment, (part_starts.get(part_index, start), start, 0))
             media_index = media_indexes.get(part_index) if segment and not span else None
@@ -50,7 +51,7 @@ class _SpanFinder:
         self._searches_left = _MAX_SEARCHES
 
     def find(self, segment: dict[str, Any], origins: tuple[int, ...]) -> tuple[int, int] | None:
-        """`origins` are the places from which the offsets may count, the likeliest first."""
+        """Return a segment's span. `origins` are the possible zero points, the likeliest first."""
         start, end = optional(segment, "startIndex", int) or 0, optional(segment, "endIndex", int)
         if quote := _utf8(optional(segment, "text", str) or ""):
             places = [max(origin + start, 0) for origin in origins]

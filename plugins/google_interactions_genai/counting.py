@@ -28,7 +28,8 @@ def count_tokens(model: Model, input: Input, **options: Unpack[Options[Any]]) ->
         raise CapabilityError(f"count_tokens cannot count for the {model.dialect} dialect")
     client, wire = model.client, model.prepare(input, **options)
     request = json.loads(wire.body)
-    if wire.is_interaction:  # That API has no way to count.
+    # The Interactions API cannot count tokens, so the request is translated.
+    if wire.is_interaction:
         from .translation import from_interaction
 
         path = model_path(client.base_url, request["model"])

@@ -1,4 +1,4 @@
-"""Tells Search, Maps and file search apart in `groundingMetadata`, where they all report."""
+"""Separates the uses of Search, Maps and file search, which all report in `groundingMetadata`."""
 
 from typing import Any
 

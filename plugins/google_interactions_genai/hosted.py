@@ -18,7 +18,7 @@ _FILE_SEARCH_CODE = re.compile(r"""print\(file_search\.query\((?:query=)?(["'])(
 
 def read_hosted(parts: list[dict[str, Any]], metadata: list[dict[str, Any]]) -> list[HostedUse]:
     uses = _from_parts(parts)
-    if any("toolCall" in part for part in parts):  # Then the metadata only sums those parts up.
+    if any("toolCall" in part for part in parts):  # The metadata then only summarizes those parts.
         return uses
     file_queries = [query for use in uses if (query := _file_query(use)) is not None]
     summaries: list[HostedUse] = []

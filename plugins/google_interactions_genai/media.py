@@ -29,7 +29,7 @@ def media_part(media: Media) -> dict[str, Any]:
 
 
 def _mime_type(media: Media) -> str | None:
-    """This API has no fields for the format of raw audio, so the type carries it."""
+    """Return the MIME type. For raw audio it includes the format, which has no fields here."""
     if not media.is_pcm:
         return media.mime_type
     rate = f";rate={media.sample_rate}" if media.sample_rate else ""

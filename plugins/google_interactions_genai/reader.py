@@ -1,4 +1,4 @@
-"""What checked contents say, in neutral records."""
+"""Reads the text, calls, files and citations out of checked contents."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -12,12 +12,12 @@ from .parts import answer_media, answer_text, read_call
 
 
 def read(outcomes: Sequence[Outcome]) -> Content:
-    """A reply is one content, however many requests it took."""
+    """Read a response and its follow-ups as one content."""
     responses = [[part for step in each.steps for part in step["parts"]] for each in outcomes]
     parts = [part for response in responses for part in response]
     fields = {key: value for each in outcomes for step in each.steps for key, value in step.items()}
     calls = [part["functionCall"] for part in parts if part.get("functionCall") is not None]
-    # A cut call can look whole, and others may have been meant to go with it.
+    # A truncated call can look complete, and other calls of its round may be missing.
     cut_short = outcomes[-1].status == "incomplete"
     kept = [part for part in parts if not (cut_short and "functionCall" in part)]
     content = Content(
@@ -36,7 +36,8 @@ def read(outcomes: Sequence[Outcome]) -> Content:
         if len({call.id for call in content.tool_calls}) < len(content.tool_calls):
             raise ProtocolError("Two function calls in the reply share an id")
     except InteractionsError as error:
-        error.partial_text = "".join(map(answer_text, responses[-1]))  # The core has the others'.
+        # The core adds the text of the earlier responses.
+        error.partial_text = "".join(map(answer_text, responses[-1]))
         raise
     return content
 

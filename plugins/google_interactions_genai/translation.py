@@ -47,7 +47,7 @@ def _tools(tools: list[Json]) -> list[Json]:
 
 
 def _contents(steps: list[Json]) -> list[Json]:
-    """A run of the model's steps is one content, and so is a run of function results."""
+    """Translate steps. Consecutive model steps make one content, and so do consecutive results."""
     contents: list[Json] = []
     previous_side = None
     for side, parts in _parts_by_step(steps):
@@ -68,7 +68,8 @@ def _contents(steps: list[Json]) -> list[Json]:
 
 
 def _parts_by_step(steps: list[Json]) -> Iterator[tuple[str, list[Json]]]:
-    signature = None  # A thought is a step there, and here a signature on the part that follows.
+    # An Interactions thought step becomes a signature on the part that follows it.
+    signature = None
     for step in steps:
         kind = step["type"]
         if kind == "thought":
@@ -90,7 +91,7 @@ def _parts(step: Json) -> list[Json]:
         return [{"functionCall": call}]
     if kind == "function_result":
         return [{"functionResponse": _result(step)}]
-    # A hosted tool's step has no exact twin here, so what it shows is counted as text.
+    # A hosted tool's step has no equivalent here, so its content is counted as text.
     shown = step.get("arguments") or step.get("result")
     return [{"text": json.dumps(shown, ensure_ascii=False)}] if shown else []
 

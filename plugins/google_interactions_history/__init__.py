@@ -20,7 +20,8 @@ def select_history(history: PastTurns, client: Client, deadline: Deadline) -> Se
     from .summary import summarize
 
     current = history.selection or Selection(0)
-    if history.summarize and current.summary is None:  # The last cut kept nothing of its turns.
+    # The turns that were cut earlier have no summary, so they are considered again.
+    if history.summarize and current.summary is None:
         current = Selection(0)
     start = first_turn_to_keep(history, current, history.max_tokens)
     if start == current.start:

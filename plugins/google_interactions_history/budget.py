@@ -53,7 +53,7 @@ def estimate_text(text: str) -> int:
 
 
 def _sizes(turns: Sequence[Turn]) -> list[int]:
-    """A turn's size is how much the reported context grew with it, wherever that is known."""
+    """Return each turn's tokens: the growth of the reported context, or else an estimate."""
     sizes = []
     for before, turn in zip([None, *turns], turns, strict=False):
         now, earlier = _context_tokens(turn), before and _context_tokens(before)

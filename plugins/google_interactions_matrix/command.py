@@ -10,7 +10,7 @@ from google_interactions import Client, RequestError
 
 from .runner import Result, run_scenario
 from .scenarios import SCENARIOS
-from .trial import Witness
+from .trial import RequestMonitor
 
 _VERSIONS = ("v1beta", "v1")
 _VERSION_SEGMENT = re.compile(r"(?<=/)v1(beta)?$")
@@ -18,7 +18,11 @@ _NAME_WIDTH = max(map(len, SCENARIOS))
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
-    """Return 0 if no scenario failed, 1 if one did, and 2 if none could run."""
+    """Run the scenarios that the command-line `arguments` select.
+
+    Returns:
+        The exit status: 0 if no scenario failed, 1 if one did, and 2 if none could run.
+    """
     parser = argparse.ArgumentParser(
         "python -m google_interactions_matrix",
         description="Check the client against the service. It spends tokens on your key.",
@@ -55,15 +59,16 @@ def _run(names: Sequence[str], model: str, addresses: dict[str, str]) -> int:
     _print_row("scenario", "version", "result", "tokens")
     plan = [(name, version) for name in names for version in addresses]
     results: list[Result] = []
-    witnesses: list[Witness] = []  # An interrupted scenario has no result, but it has spent.
+    # An interrupted scenario has no result, but its tokens still count.
+    monitors: list[RequestMonitor] = []
     try:
         for name, version in plan:
-            reached = any(each.tokens for each in witnesses)
-            witnesses.append(witness := Witness())
-            result = run_scenario(SCENARIOS[name], model, addresses[version], witness, reached)
+            reached = any(each.tokens for each in monitors)
+            monitors.append(monitor := RequestMonitor())
+            result = run_scenario(SCENARIOS[name], model, addresses[version], monitor, reached)
             results.append(result)
-            _print_row(name, version, result.verdict, f"{witness.tokens:,}", result.reason)
-            if result.hopeless:
+            _print_row(name, version, result.verdict, f"{monitor.tokens:,}", result.reason)
+            if result.affects_all_scenarios:
                 print("Stopped: the rest would fail in the same way.")
                 break
     except KeyboardInterrupt:
@@ -72,8 +77,8 @@ def _run(names: Sequence[str], model: str, addresses: dict[str, str]) -> int:
     print(
         f"\n{verdicts['pass']} passed, {verdicts['FAIL']} failed, "
         f"{verdicts['inconclusive']} inconclusive, {left} not run.\n"
-        f"{sum(len(each.bodies) for each in witnesses):,} requests, each checked for store: false "
-        f"and no stateful field, spent {sum(each.tokens for each in witnesses):,} tokens."
+        f"{sum(len(each.bodies) for each in monitors):,} requests, each checked for store: false "
+        f"and no stateful field, spent {sum(each.tokens for each in monitors):,} tokens."
     )
     return 1 if verdicts["FAIL"] or left else 0
 

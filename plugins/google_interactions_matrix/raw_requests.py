@@ -26,7 +26,7 @@ def post(trial: Trial, headers: dict[str, str] | None = None, **fields: Any) -> 
 
 
 def expect_refusal(trial: Trial, **fields: Any) -> str:
-    """The service must answer this request with a 400. Return its words, for the report."""
+    """Check that the service answers this request with a 400, and return its message."""
     try:
         post(trial, **fields)
     except APIError as error:

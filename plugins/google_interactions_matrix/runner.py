@@ -5,7 +5,7 @@ from typing import Literal
 
 from google_interactions import AuthenticationError, Client, QuotaError, TransportError
 
-from .trial import Failed, Inconclusive, Scenario, Trial, Witness
+from .trial import Failed, Inconclusive, RequestMonitor, Scenario, Trial
 
 _TIMEOUT = 300
 
@@ -14,19 +14,19 @@ _TIMEOUT = 300
 class Result:
     verdict: Literal["pass", "FAIL", "inconclusive"]
     reason: str
-    hopeless: bool
+    affects_all_scenarios: bool
     """Whether the key, the quota or the network would fail the other scenarios too."""
 
 
 def run_scenario(
-    scenario: Scenario, model: str, base_url: str, witness: Witness, reached: bool
+    scenario: Scenario, model: str, base_url: str, monitor: RequestMonitor, reached: bool
 ) -> Result:
-    """Once the service has been `reached`, a refusal may concern this scenario alone."""
+    """Run a scenario. If an earlier one `reached` the service, a refusal does not stop the rest."""
     verdict: Literal["pass", "FAIL", "inconclusive"] = "pass"
-    reason, hopeless = "", False
+    reason, affects_all_scenarios = "", False
     try:
-        with Client(base_url=base_url, timeout=_TIMEOUT, plugins=[witness]) as client:
-            reason = scenario(Trial(client, client.model(model), witness)) or ""
+        with Client(base_url=base_url, timeout=_TIMEOUT, plugins=[monitor]) as client:
+            reason = scenario(Trial(client, client.model(model), monitor)) or ""
     except Inconclusive as doubt:
         verdict, reason = "inconclusive", str(doubt)
     except Failed as failure:
@@ -34,7 +34,8 @@ def run_scenario(
     except Exception as error:  # A crash is a finding too, and must not hide the others.
         verdict, reason = "FAIL", f"{type(error).__name__}: {error}"
         shut_out = isinstance(error, AuthenticationError | QuotaError | TransportError)
-        hopeless = shut_out and not reached
-    if witness.violation:  # A scenario that expects a refusal may have caught the witness's own.
-        verdict, reason = "FAIL", witness.violation
-    return Result(verdict, reason, hopeless)
+        affects_all_scenarios = shut_out and not reached
+    # A scenario that expects a refusal may have caught the monitor's own error.
+    if monitor.violation:
+        verdict, reason = "FAIL", monitor.violation
+    return Result(verdict, reason, affects_all_scenarios)

@@ -21,7 +21,7 @@ from google_interactions import (
 
 E = TypeVar("E", bound=InteractionsError)
 
-# Spelled out again on purpose: a check that shared the core's list would share its mistakes.
+# This list is repeated on purpose: a check that shared the core's would share its mistakes.
 _STATEFUL_FIELDS = frozenset(
     ["previous_interaction_id", "background", "agent", "agent_config"]
     + ["environment", "webhook_config"]
@@ -33,11 +33,11 @@ class Failed(Exception):
 
 
 class Inconclusive(Exception):
-    """The model, as it may, did not do the thing that the scenario looks at."""
+    """The model did not do what the scenario examines, which it is free not to do."""
 
 
-class Witness:
-    """A plugin that checks every request just before it goes, and keeps what was sent and spent."""
+class RequestMonitor:
+    """A plugin that checks each request just before it is sent, and records bodies and tokens."""
 
     def __init__(self) -> None:
         self.bodies: list[dict[str, Any]] = []
@@ -69,12 +69,12 @@ class Trial:
 
     client: Client
     model: Model
-    witness: Witness
+    monitor: RequestMonitor
 
     @property
     def sent(self) -> dict[str, Any]:
         """The body of the latest request."""
-        return self.witness.bodies[-1]
+        return self.monitor.bodies[-1]
 
 
 Scenario = Callable[[Trial], str | None]

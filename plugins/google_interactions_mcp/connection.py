@@ -16,7 +16,7 @@ from mcp.types import CallToolResult, Tool
 
 from google_interactions import Deadline
 
-from .endpoint import Address, Command
+from .endpoint import ServerAddress, ServerCommand
 from .greenlets import isolate_this_greenlet
 
 R = TypeVar("R")
@@ -32,14 +32,14 @@ class NotSent(Exception):
     """The session ended before the call was sent, so the server cannot have run it."""
 
 
-class Lost(Exception):
+class SessionLost(Exception):
     """The session ended before the server answered."""
 
 
-class Connection:
-    """Connects at once, in the background. Once it has ended, it is never used again."""
+class ServerSession:
+    """One session, which starts connecting in the background. It is not reused once it ends."""
 
-    def __init__(self, endpoint: Address | Command) -> None:
+    def __init__(self, endpoint: ServerAddress | ServerCommand) -> None:
         self._endpoint = endpoint
         self._pid = os.getpid()
         self._ended = False
@@ -57,14 +57,14 @@ class Connection:
 
     @property
     def is_usable(self) -> bool:
-        """False in a forked child too, which has the parent's pipes but not its thread."""
+        """Whether the session is live. A forked child has its parent's pipes but not its thread."""
         return not self._ended and self._pid == os.getpid()
 
     def wait_until_ready(self, deadline: Deadline) -> None:
         self._wait(self._ready, deadline)
 
     def tools(self, deadline: Deadline) -> list[Tool]:
-        """Return the server's tools. If it does not list them again soon, the last list serves."""
+        """Return the server's tools. If it is slow to list them again, the last list is used."""
         if time.monotonic() >= self._list_expires:
             with suppress(NotSent):
                 if self._relisting is None or self._relisting.done():
@@ -107,7 +107,7 @@ class Connection:
         while not future.done() and self._thread.is_alive():
             wait([future], min(_POLL_SECONDS, deadline.remaining()))
         if future.cancelled() or not future.done():
-            raise Lost("the connection was closed")
+            raise SessionLost("the connection was closed")
         return future.result()
 
     async def _call(self, name: str, arguments: dict[str, Any]) -> CallToolResult:
@@ -145,14 +145,14 @@ class Connection:
             tasks.cancel_scope.cancel()
 
     async def _serve(self) -> None:
-        transport = self._watched_transport()
+        transport = self._transport_noticing_exit()
         async with mcp.Client(transport, cache=None, validate_tool_results=False) as self._client:
             await self._list_tools()
             self._ready.set_result(None)
             await anyio.sleep_forever()
 
     @asynccontextmanager
-    async def _watched_transport(self) -> AsyncIterator[Any]:
+    async def _transport_noticing_exit(self) -> AsyncIterator[Any]:
         """Notice when the server's output ends, so that no call is sent to a dead process."""
         sender, receiver = anyio.create_memory_object_stream[Any]()
 
@@ -176,7 +176,7 @@ class Connection:
 
 
 def _new_loop() -> asyncio.AbstractEventLoop:
-    """A forked child shares an epoll object with its parent, and could unregister its pipes."""
+    """Return a loop that uses poll: a forked child could unregister pipes from a shared epoll."""
     if hasattr(selectors, "PollSelector"):
         return asyncio.SelectorEventLoop(selectors.PollSelector())
     return asyncio.new_event_loop()

@@ -13,7 +13,7 @@ _CONNECT_SECONDS = 10
 
 
 @dataclass(frozen=True)
-class Address:
+class ServerAddress:
     """A server that is reached over streamable HTTP."""
 
     url: str = field(repr=False)
@@ -51,7 +51,7 @@ class Address:
 
 
 @dataclass(frozen=True)
-class Command:
+class ServerCommand:
     """A server that runs as a child process, and is reached over its standard streams."""
 
     words: Sequence[str] = field(repr=False)

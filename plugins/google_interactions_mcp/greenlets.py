@@ -1,4 +1,4 @@
-"""Keeps a connection's event loop out of the sight of other greenlets.
+"""Hides a connection's event loop from other greenlets.
 
 Under gevent, a thread is a greenlet, but asyncio still keeps the running loop for each real thread.
 Every other greenlet would seem to be inside the loop, so a second loop could not start and Django
@@ -14,7 +14,8 @@ from weakref import WeakKeyDictionary
 
 _State = tuple[asyncio.AbstractEventLoop | None, Any]
 
-# While one of these greenlets runs, its entry is the others' state. Otherwise it is its own.
+# While one of these greenlets runs, its entry holds the other greenlets' asyncio state. While it is
+# suspended, the entry holds its own.
 _set_aside: WeakKeyDictionary[object, _State] = WeakKeyDictionary()
 
 

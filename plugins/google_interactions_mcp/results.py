@@ -32,7 +32,7 @@ def return_value(result: types.CallToolResult) -> object:
 
 
 def _is_repeated_in(texts: list[str], structured: Any) -> bool:
-    """Most servers send structured content as text too, and the model needs it only once."""
+    """Whether the texts repeat the structured content, which the model needs only once."""
     values = [_parse(text) for text in texts]
     if isinstance(structured, dict) and structured.keys() == {"result"} and texts:
         inner = structured["result"]  # Python servers wrap a value that is not an object.

@@ -25,12 +25,12 @@ from google_interactions import (
     import_extra,
 )
 
-from .endpoint import Address, Command
+from .endpoint import ServerAddress, ServerCommand
 
 if TYPE_CHECKING:
     from mcp.types import Tool
 
-    from .connection import Connection
+    from .connection import ServerSession
 
 _log = logging.getLogger("google_interactions.mcp")
 
@@ -77,7 +77,7 @@ class MCPServer(ToolSet):
         self._need_approval = frozenset(() if isinstance(needs_approval, bool) else needs_approval)
         self._connect_timeout = connect_timeout
         self._declared: tuple[list[Tool], dict[str, Function]] | None = None
-        self._connection: Connection | None = None
+        self._connection: ServerSession | None = None
         self._disconnect: Callable[[], object] = lambda: None
         self._locks: dict[int, threading.Lock] = {}
 
@@ -104,7 +104,8 @@ class MCPServer(ToolSet):
             if declared is None:
                 raise
             deadline.remaining()
-            _log.warning("%s", error)  # The model may not need it, and is told if it does.
+            # The last list is used. If the model calls one of its tools, it is told of the failure.
+            _log.warning("%s", error)
         else:
             if declared is None or declared[0] != listed:
                 declared = self._declared = listed, self._declare(listed)
@@ -120,16 +121,16 @@ class MCPServer(ToolSet):
         disconnect()
 
     def _lock(self) -> threading.Lock:
-        """Each process has its own, because a fork may copy a lock that is held."""
+        """Return this process's lock. A fork may copy the parent's while it is held."""
         return self._locks.setdefault(os.getpid(), threading.Lock())
 
-    def _connect(self, of_call: Deadline) -> Connection:
+    def _connect(self, of_call: Deadline) -> ServerSession:
         import_extra("mcp", "mcp")
-        from .connection import Connection
+        from .connection import ServerSession
 
         with self._lock():
             if self._connection is None or not self._connection.is_usable:
-                self._connection = Connection(self._endpoint)
+                self._connection = ServerSession(self._endpoint)
                 # This also runs when the object is dropped, and when Python exits.
                 self._disconnect = weakref.finalize(self, self._connection.close)
             connection = self._connection
@@ -141,7 +142,8 @@ class MCPServer(ToolSet):
         except ClosedError:
             raise
         except DeadlineError:
-            if deadline is not own:  # Another call may have the time to wait for it.
+            # Only this call's time is up, so the connection stays for other calls.
+            if deadline is not own:
                 raise
             connection.stop()
             raise DeadlineError(
@@ -177,7 +179,7 @@ class MCPServer(ToolSet):
     def _call(self, name: str, arguments: dict[str, Any]) -> object:
         from mcp.shared.exceptions import ConnectionClosedError, MCPError, SessionNotFoundError
 
-        from .connection import Lost, NotSent
+        from .connection import NotSent, SessionLost
         from .results import return_value
 
         deadline = current_deadline() or Deadline(_SECONDS_OUTSIDE_A_RUN)
@@ -192,7 +194,7 @@ class MCPServer(ToolSet):
                 return return_value(connection.call(name, arguments, deadline))
             except (NotSent, SessionNotFoundError):
                 connection.stop()
-            except (Lost, ConnectionClosedError):
+            except (SessionLost, ConnectionClosedError):
                 _log.warning("The MCP server %s did not answer a call", self._endpoint.label)
                 raise ToolError(
                     "The connection to the tool's server was lost. The call may or may not have "
@@ -208,21 +210,21 @@ def _endpoint(
     headers: Mapping[str, str] | None,
     env: Mapping[str, str] | None,
     cwd: str | os.PathLike[str] | None,
-) -> Address | Command:
+) -> ServerAddress | ServerCommand:
     if isinstance(server, str):
         if env or cwd:
             raise RequestError("env= and cwd= are for a command, and this server is a URL")
-        return Address(server, dict(headers or {}))
+        return ServerAddress(server, dict(headers or {}))
     words = server if isinstance(server, list | tuple) else ()
     if not words or not all(isinstance(word, str | os.PathLike) for word in words):
         raise RequestError("MCPServer takes a URL, or a command as a list of strings")
     if headers:
         raise RequestError("headers= is for a URL, and this server is a command")
     directory = None if cwd is None else os.fspath(cwd)
-    return Command([os.fspath(word) for word in words], dict(env or {}), directory)
+    return ServerCommand([os.fspath(word) for word in words], dict(env or {}), directory)
 
 
 def _function_name(name: str) -> str:
-    """MCP allows names that the service refuses, such as `files/read` and `2fa`."""
+    """Return a name that the service accepts. MCP also allows `files/read` and `2fa`."""
     name = re.sub(r"[^A-Za-z0-9_.-]", "_", name)
     return (name if re.match("[A-Za-z_]", name) else f"_{name}")[:128]

@@ -1,4 +1,4 @@
-"""Records in the words of the GenAI semantic conventions, without their content."""
+"""Span attributes under the GenAI semantic conventions, without any prompt or answer."""
 
 from typing import Any, TypeAlias
 from urllib.parse import urlsplit
@@ -13,7 +13,7 @@ FINISH_REASONS = {"completed": "stop", "incomplete": "length", "requires_action"
 
 
 def of_operation(request: Request, wire: WireRequest) -> Attributes:
-    """What spans and metrics share."""
+    """Return the attributes that spans and metrics share."""
     address = urlsplit(wire.url)
     embeds = address.path.endswith(_EMBEDDING_METHODS)
     return {

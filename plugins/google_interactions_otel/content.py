@@ -9,7 +9,7 @@ from .attributes import FINISH_REASONS, Attributes
 
 
 def of_request(request: Request) -> Attributes:
-    """Only the new input: earlier turns are on the spans that sent them."""
+    """Return the attributes for the new input. Earlier turns are on the spans that sent them."""
     messages = [
         {"role": message.role, "parts": [_part(part) for part in message.parts]}
         for message in request.messages
@@ -43,7 +43,8 @@ def _part(part: Text | Media | ToolCall | ToolResult) -> dict[str, Any]:
     if isinstance(part, ToolResult):
         value = part.value if isinstance(part.value, dict) else [*map(_part, part.value)]
         return {"type": "tool_call_response", "id": part.call_id, "response": value}
-    # Not its bytes, which would swamp a span, nor its address, which may be signed.
+    # A file's bytes would be too large for a span, and its address may be signed, so neither is
+    # recorded.
     return {"type": "media", "modality": part.kind, "mime_type": part.mime_type}
 
 

@@ -20,18 +20,18 @@ if TYPE_CHECKING:
     from opentelemetry.metrics import MeterProvider
     from opentelemetry.trace import TracerProvider
 
-    from .recorder import Recorder
+    from .recorder import SpanRecorder
 
 
 class GlobalTelemetry:
     """The installed plugin. It reports to the global providers."""
 
-    @hookimpl(trylast=True)  # After any wait for a rate limit, which is not the service's time.
+    @hookimpl(trylast=True)  # Last, so that a span does not include the wait for a rate limit.
     def exchange_starting(self, request: Request, wire: WireRequest, attempt: int) -> None:
         if recorder := self._recorder():
             recorder.start(request, wire, attempt)
 
-    @hookimpl(tryfirst=True)  # Before other plugins, whose time is not the service's either.
+    @hookimpl(tryfirst=True)  # First, so that a span does not include other plugins' time.
     def exchange_finished(
         self,
         wire: WireRequest,
@@ -47,7 +47,7 @@ class GlobalTelemetry:
         recorder = self._recorder()
         return recorder.tool(call) if recorder else None
 
-    def _recorder(self) -> Recorder | None:
+    def _recorder(self) -> SpanRecorder | None:
         # Nobody can have set a provider without importing one of these.
         if "opentelemetry.trace" not in sys.modules and "opentelemetry.metrics" not in sys.modules:
             return None
@@ -57,13 +57,15 @@ class GlobalTelemetry:
 
 
 class Telemetry(GlobalTelemetry):
-    """Give it to `Client(plugins=[...])`, where it replaces the installed plugin `otel`.
+    """A plugin that reports to the given OpenTelemetry providers.
+
+    Give it to `Client(plugins=[...])`, where it replaces the installed plugin `otel`.
 
     Args:
         tracer_provider: Where spans go. The default is the global provider.
         meter_provider: Where metrics go. The default is the global provider.
-        capture_content: Whether to record prompts, answers, tool arguments and error messages.
-            None leaves that to the environment, where the default is not to.
+        capture_content: Whether to record prompts, answers, tool arguments and error messages. None
+            leaves that to the environment, where the default is not to.
 
     Raises:
         PluginError: The extra `otel` is not installed.
@@ -80,9 +82,9 @@ class Telemetry(GlobalTelemetry):
         capture_content: bool | None = None,
     ) -> None:
         import_extra("opentelemetry.trace", "otel")
-        from .recorder import Recorder
+        from .recorder import SpanRecorder
 
-        self._own_recorder = Recorder(tracer_provider, meter_provider, capture_content)
+        self._own_recorder = SpanRecorder(tracer_provider, meter_provider, capture_content)
 
-    def _recorder(self) -> Recorder:
+    def _recorder(self) -> SpanRecorder:
         return self._own_recorder

@@ -31,14 +31,15 @@ class _Attempt(NamedTuple):
     started: float
 
 
-class Recorder:
+class SpanRecorder:
     def __init__(
         self,
         tracer_provider: trace.TracerProvider | None = None,
         meter_provider: metrics.MeterProvider | None = None,
         capture_content: bool | None = None,
     ) -> None:
-        if not isinstance(capture_content, bool | None):  # "false" is true.
+        # A string such as "false" would count as true.
+        if not isinstance(capture_content, bool | None):
             raise RequestError("capture_content must be True, False or None")
         self._capture_content = capture_content
         self._tracer = trace.get_tracer(_SCOPE, __version__, tracer_provider)
@@ -133,4 +134,4 @@ class Recorder:
         return setting in ("true", "span_only", "span_and_event")
 
 
-GLOBAL_RECORDER = Recorder()  # It follows the global providers, even those that are set later.
+GLOBAL_RECORDER = SpanRecorder()  # It follows the global providers, even those that are set later.

@@ -17,14 +17,16 @@ from google_interactions import (
     hookimpl,
 )
 
-from .line import Lines
+from .queues import FifoQueues
 from .windows import Reservation, Windows
 
 _POLL_SECONDS = 0.05
 
 
 class RateLimit:
-    """Give it to `Client(plugins=[...])`. Every HTTP attempt counts, retries too.
+    """A plugin that delays requests to keep within a rate. Every HTTP attempt counts, retries too.
+
+    Give it to `Client(plugins=[...])`.
 
     Args:
         requests_per_minute: The most attempts in any 60 seconds.
@@ -53,7 +55,7 @@ class RateLimit:
             if limit is not None and (type(limit) is not int or limit < 1):
                 raise RequestError(f"{unit}_per_minute must be a whole number, at least 1")
         self._requests, self._tokens = requests_per_minute, tokens_per_minute
-        self._key, self._windows, self._lines = ContextKey(key), Windows(storage), Lines()
+        self._key, self._windows, self._queues = ContextKey(key), Windows(storage), FifoQueues()
         self._reserved: WeakKeyDictionary[WireRequest, Reservation] = WeakKeyDictionary()
 
     @hookimpl
@@ -62,7 +64,7 @@ class RateLimit:
         key = self._key.name if tenant is None else f"{self._key.name}/{json.dumps(tenant)}"
         tokens = estimate_tokens(wire.body) if self._tokens else 0
         try:
-            with self._lines.turn(key, deadline):
+            with self._queues.at_front(key, deadline):
                 while wait := self._take_room(key, wire, tokens):
                     deadline.sleep(wait)
         except BaseException as error:
@@ -76,7 +78,7 @@ class RateLimit:
         self._settle(wire, charge.usage.input_tokens if charge.usage else 0)
 
     def _take_room(self, key: str, wire: WireRequest, tokens: int) -> float:
-        """Return 0, or the seconds to wait. Both limits count the request when it goes."""
+        """Count the request against both limits and return 0, or else the seconds to wait."""
         if self._tokens:
             reservation = self._windows.reserve_tokens(key, tokens, self._tokens)
             if reservation is None:

@@ -27,15 +27,17 @@ class Reservation(NamedTuple):
 
 
 class Windows:
-    """Tokens have a counter for each second.
+    """Counts requests in a moving window, and tokens in one counter for each second.
 
-    Neither window of `limits` will do for them. The moving one keeps an entry for every token, and
-    the sliding one assumes an even spread, so it lets twice the limit through after a burst.
+    Neither window of the `limits` library suits tokens. The moving one keeps an entry for every
+    token, and the sliding one assumes an even spread, so it lets twice the limit through after a
+    burst.
     """
 
     def __init__(self, url: str) -> None:
         self._storage, self._in_memory = _open(url), url == "memory://"
-        self._locks: dict[int, threading.Lock] = {}  # By process: a fork may copy one locked.
+        # Each process has its own lock, since a fork may copy a held one.
+        self._locks: dict[int, threading.Lock] = {}
 
     def take_request(self, key: str, limit: int) -> float:
         """Count a request and return 0, or else return the seconds until there is room."""
@@ -49,16 +51,16 @@ class Windows:
     def reserve_tokens(self, key: str, tokens: int, limit: int) -> Reservation | None:
         """Count these tokens if there is room for them."""
         reservation = Reservation(key=key, tokens=tokens, second=int(time.time()))
-        # Adding comes first, so that of two processes one sees the other.
+        # The tokens are added before the check, so that of two racing processes one sees the other.
         self._add(key, reservation.second, tokens)
-        # What can never fit gets a minute to itself.
+        # A request that is larger than the limit is allowed if it is alone in its minute.
         if self._last_minute(key) <= max(limit, tokens):
             return reservation
         self.settle(reservation, 0)
         return None
 
     def settle(self, reservation: Reservation, used: int) -> None:
-        """More tokens count from now. A refund goes where the tokens were counted."""
+        """Correct a reservation. Extra tokens count from now, and a refund is backdated."""
         if difference := used - reservation.tokens:
             second = int(time.time()) if difference > 0 else reservation.second
             self._add(reservation.key, second, difference)
@@ -69,7 +71,7 @@ class Windows:
 
     def _last_minute(self, key: str) -> int:
         now = int(time.time())
-        # With the next second, in which another process may be already.
+        # The next second is included, since another process may already be counting in it.
         keys = [self._key(key, second) for second in range(now - _MINUTE, now + 2)]
         with self._reaching_storage():
             if self._in_memory:

@@ -13,7 +13,7 @@ import pytest
 from google_interactions import AuditError, Media, WireRequest
 from google_interactions_matrix import main
 from google_interactions_matrix.scenarios import SCENARIOS
-from google_interactions_matrix.trial import Witness
+from google_interactions_matrix.trial import RequestMonitor
 from google_interactions_testing import Call, Cite, Fail, HangUp, Raw, Say
 
 OSLO, LIMA = (Call("temperature", {"city": city}) for city in ("Oslo", "Lima"))
@@ -350,7 +350,7 @@ def test_a_quota_that_one_scenario_lacks_does_not_stop_the_rest(gemini, capsys):
 @pytest.mark.parametrize("body", [b"{}", b'{"store": 0}', b'{"store": false, "background": false}'])
 def test_the_witness_stops_a_request_that_is_not_stateless(body):
     with pytest.raises(AuditError):
-        Witness().exchange_starting(WireRequest("google_interactions", "unused", body))
+        RequestMonitor().exchange_starting(WireRequest("google_interactions", "unused", body))
 
 
 def test_without_a_key_it_says_what_to_set():

@@ -22,7 +22,7 @@ _FORMATS = (".xlsx", ".csv", ".jsonl")
 
 
 class Export:
-    """Building one checks the path, so that a mistake in it shows before anything is paid for."""
+    """One export file. The constructor checks the path, so a mistake shows before any spending."""
 
     def __init__(self, path: Path, input_path: Path | None, directory: Path) -> None:
         self._path, self._format, self._directory = path, path.suffix.lower(), directory
@@ -89,7 +89,7 @@ class Export:
         return list(fields), [name for name, is_needed in needed.items() if is_needed]
 
     def _free_names(self, names: list[str], field_count: int) -> list[str]:
-        """Put `output_` before each name that is taken. The fields choose after the others."""
+        """Prefix `output_` to each name that is taken. The typed output's fields are named last."""
         taken = set(map(fold, self._input_columns))
         free = [plain(name) for name in names]
         for index in [0, *range(1 + field_count, len(names)), *range(1, 1 + field_count)]:

@@ -8,7 +8,7 @@ from typing import Any
 
 from .values import as_json, as_text
 
-# A spreadsheet evaluates a CSV cell that starts so, unless the cell is a plain number.
+# A spreadsheet evaluates a CSV cell that starts with one of these signs, unless it is a number.
 _FORMULA = re.compile(r"(?![-+]?[\d.,]+([eE][-+]?\d+)?%?\Z)(\s*[-+=@]|[\t\r])")
 
 

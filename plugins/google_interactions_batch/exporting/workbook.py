@@ -87,7 +87,7 @@ def _format_that_shows(numeral: str) -> str:
 
 
 def _is_local(moment: date | time) -> bool:
-    """A sheet has no time zones, and no dates before 1900."""
+    """Whether a sheet can hold this value, given that it has no time zones or dates before 1900."""
     return getattr(moment, "tzinfo", None) is None and getattr(moment, "year", 1900) >= 1900
 
 

@@ -14,7 +14,8 @@ from .rows import InputRow, NeededColumns
 from .tables import HEADER_LINES, Header, choose_header, column_names, data_row
 
 _DELIMITERS = ",;\t|"
-_NO_DELIMITER = "\x1f"  # In a file of one column, commas and semicolons are text.
+# This delimiter reads a file as one column, in which commas and semicolons are text.
+_NO_DELIMITER = "\x1f"
 _MAX_CELL = 100_000_000  # The size of the largest request.
 _NO_QUOTES = "If quotation marks in this file are plain text, give InputFile(path, quotes=False)"
 
@@ -35,7 +36,7 @@ def read_delimited(
         quoting=_quoting(quotes),
         strict=True,
     )
-    # Programs write these with and without quoting, whereas CSV always has it.
+    # TSV is written both with and without quoting, whereas CSV always has it.
     may_be_unquoted = quotes is None and (
         header.delimiter in "\t|" or name.lower().endswith((".tsv", ".tab"))
     )

@@ -16,7 +16,7 @@ _TOKEN = re.compile(
 _CURRENCY = re.compile(r"\[\$([^\]-]*).*")
 _ELAPSED = re.compile(r"\[(h+|m+|s+)\]")
 _DIGITS = ("0", "#", "?")
-# These two follow the reader's region, so no one spelling is right. ISO is unambiguous.
+# These two formats depend on the reader's region, so the unambiguous ISO form is used.
 _REGIONAL = {"mm-dd-yy": "yyyy-mm-dd", "m/d/yy h:mm": "yyyy-mm-dd hh:mm"}
 _MONTHS = "January February March April May June July August September October November December"
 _DAYS = "Monday Tuesday Wednesday Thursday Friday Saturday Sunday"
@@ -82,7 +82,8 @@ def _number(number: Decimal, tokens: list[str]) -> str:
         sign = "-" if power < 0 else marker[1].strip("-")
         exponent = f"{marker[0]}{sign}{abs(power):0{after.count('0')}}"
     places = [index for index, token in enumerate(tokens) if token in _DIGITS] or [0]
-    number = number.scaleb(-3 * tokens[places[-1] :].count(","))  # Each one means thousands.
+    # Each trailing comma divides the number by 1,000.
+    number = number.scaleb(-3 * tokens[places[-1] :].count(","))
     point = tokens.index(".") if "." in tokens else len(tokens)
     grouped = "," in tokens[places[0] : min(point, places[-1])]
     left, right = ([x for x in side if x != ","] for side in (tokens[:point], tokens[point + 1 :]))
@@ -113,7 +114,7 @@ def _fill_units(units: str, tokens: list[str], grouped: bool) -> str:
 
 
 def _moment(value: date | time | timedelta, tokens: list[str]) -> str | None:
-    """Return None if the format has no field for a date or a time."""
+    """Format a date or a time. Returns None if the format has no field for one."""
     codes = [token.lower() for token in tokens]
     fields = [i for i, code in enumerate(codes) if code[0] in "ymdhs" or _ELAPSED.fullmatch(code)]
     if not fields:

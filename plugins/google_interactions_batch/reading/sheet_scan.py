@@ -1,4 +1,4 @@
-"""Finds the two things in a sheet that openpyxl does not report when it reads row by row."""
+"""Finds merged cells and uncalculated formulas, which openpyxl's row-by-row mode hides."""
 
 from typing import IO
 from xml.parsers import expat
@@ -26,7 +26,8 @@ class SheetScan:
             self._end_cell()
             self._cell = attributes
         elif tag == "f" and "/spreadsheetml/2006/main" in name:
-            self._awaits_result = self._cell.get("t") != "str"  # That result may be empty text.
+            # A formula of type "str" may have an empty result, which is not a missing one.
+            self._awaits_result = self._cell.get("t") != "str"
         elif tag == "mergeCell":
             first, _, last = attributes["ref"].partition(":")
             self.merged_down[_position(first)] = _position(last or first)[0]

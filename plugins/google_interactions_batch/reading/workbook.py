@@ -32,7 +32,8 @@ def read_workbook(path: Path, sheet: str | None, needed: NeededColumns) -> Itera
         reader = excel.ExcelReader(path, read_only=True, data_only=True, keep_links=False)
         with closing(reader.archive):
             _check_size(reader.archive, path)
-            with warnings.catch_warnings():  # They concern what saving the workbook would lose.
+            # openpyxl warns about what saving the workbook would lose, and it is never saved.
+            with warnings.catch_warnings():
                 warnings.filterwarnings("ignore", module="openpyxl")
                 reader.read()
             chosen = _choose_sheet(reader.wb.worksheets, sheet, needed, path)

@@ -16,7 +16,7 @@ _QUESTION = "What colour is the image? One word."
 
 
 def _unique_square() -> Media:
-    """A reader ignores what follows a PNG's end, and no earlier run has uploaded these bytes."""
+    """Return an image that no earlier run has uploaded. Readers ignore bytes after a PNG's end."""
     return Media.from_bytes((RED_SQUARE.data or b"") + os.urandom(16), "image/png")
 
 
@@ -26,13 +26,13 @@ def _uris_sent(trial: Trial) -> list[str]:
 
 @contextmanager
 def _uploading_model(trial: Trial) -> Iterator[Model]:
-    plugins = [trial.witness, Uploads(over=0)]
+    plugins = [trial.monitor, Uploads(over=0)]
     client = Client(base_url=trial.client.base_url, timeout=trial.client.timeout, plugins=plugins)
     with client:
         try:
             yield client.model(trial.model.name)
         finally:
-            for uri in _uris_sent(trial) if trial.witness.bodies else ():
+            for uri in _uris_sent(trial) if trial.monitor.bodies else ():
                 delete_file(client, uri, missing_ok=True)
 
 

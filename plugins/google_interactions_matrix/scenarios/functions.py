@@ -30,7 +30,7 @@ def humidity(city: str) -> int:
 
 
 def expect_result_sent(trial: Trial) -> None:
-    """Without this, a lucky guess would pass for the tool's answer."""
+    """Check that the tool was called, so that a lucky guess does not pass."""
     kinds = [step["type"] for step in trial.sent["input"]]
     expect("function_result" in kinds, "The model answered without calling the tool")
 

@@ -1,4 +1,4 @@
-"""The replay rules, which rest on reports. Each must be both enough and needed."""
+"""The replay rules, which come from reports. Each must be both sufficient and necessary."""
 
 import base64
 import os

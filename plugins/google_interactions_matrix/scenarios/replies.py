@@ -99,7 +99,7 @@ def yaml_binding_with_agenerate(trial: Trial) -> None:
             f"  base_url: {json.dumps(trial.client.base_url)}\n"
             "  options:\n    system_instruction: End every answer with the word PLUM.\n"
         )
-        model = load_bindings(path)["quick"].model(plugins=[trial.witness])
+        model = load_bindings(path)["quick"].model(plugins=[trial.monitor])
     expect_answer(asyncio.run(model.agenerate("What is the capital of Norway?")), "Oslo", "PLUM")
 
 

@@ -70,7 +70,7 @@ def spent_account(trial: Trial) -> None:
             raise
         recognised = isinstance(error, QuotaError) and error.affects_all_requests
         expect(recognised, f"Not recognised as a spent account: {error!r}")
-        expect(len(trial.witness.bodies) == 1, "The request was retried")
+        expect(len(trial.monitor.bodies) == 1, "The request was retried")
     else:
         raise Inconclusive("This needs a key whose spending cap or credit is used up")
 
