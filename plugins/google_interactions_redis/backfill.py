@@ -7,10 +7,10 @@ batch at most.
 from google_interactions.store_kit import index_key
 
 from . import layout, scripts
-from .server import Server
+from .server import RedisNamespace
 
 
-def index_old_conversations(server: Server) -> None:
+def index_old_conversations(server: RedisNamespace) -> None:
     last_id = b""
     while last_id is not None:
         last_id, lacking = server.script(scripts.UNINDEXED, last_id)

@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from redis import Redis
 
 
-class Server:
+class RedisNamespace:
     """One namespace of keys on one server."""
 
     def __init__(self, client: Redis, namespace: str) -> None:
@@ -26,7 +26,8 @@ class Server:
         try:
             # Bytes come back as bytes, even through an app's client that decodes its replies.
             return self._client.execute_command(*words, NEVER_DECODE=True)  # type: ignore[no-untyped-call]
-        except Exception as error:  # Not only RedisError: a URL's unknown option is a TypeError.
+        # This catches more than RedisError, since a URL's unknown option raises TypeError.
+        except Exception as error:
             cause = str(error)
-        # Out here, it is not chained to an exception whose frames hold the password.
+        # Raising outside `except` avoids chaining to an exception whose frames hold the password.
         raise StoreError(f"The Redis store failed: {cause}")

@@ -21,7 +21,7 @@ from google_interactions.store_kit import (
 
 from . import layout, scripts
 from .backfill import index_old_conversations
-from .server import Server
+from .server import RedisNamespace
 
 if TYPE_CHECKING:
     from redis import Redis
@@ -58,7 +58,7 @@ class RedisStore(IndexedStore):
             raise StoreError(f"Give a synchronous redis.Redis or a URL, not {type(client)}")
         if ttl is not None and not (type(ttl) in (int, float) and 0 < ttl <= _MAX_TTL):
             raise StoreError(f"ttl must be seconds, above 0 and up to 100 years, not {ttl!r}")
-        self._server = Server(client, namespace or "google_interactions:chats")
+        self._server = RedisNamespace(client, namespace or "google_interactions:chats")
         self._milliseconds = math.ceil((ttl or 0) * 1000)
 
     def __repr__(self) -> str:
@@ -74,7 +74,7 @@ class RedisStore(IndexedStore):
                 return Excerpt(revision=revision, length=length, entries=old_entries + entries)
 
     def _read_old_entries(self, digest: str, start: int, stop: int) -> list[bytes] | None:
-        """Fetch entries of layout 1, which hold their attachments. None means some were cut."""
+        """Fetch entries of layout 1, which hold their attachments. None if a write removed some."""
         if start >= stop:
             return []
         key, entries = self._server.key(f"turns:{digest}"), []

@@ -15,7 +15,7 @@ _LIMITS = {"socket_connect_timeout": 5, "socket_timeout": 5, "timeout": 10}
 def open_url(url: str) -> tuple[Redis, float | None, str | None]:
     """Return the client, and the `ttl` and `namespace` that the URL's query may give."""
     try:
-        # A symbol that cuts a password short leaves its pieces where errors would quote them.
+        # An unescaped symbol splits a password, and errors would then quote its pieces.
         if "@" in "".join(urlsplit(url)[2:]):
             raise ValueError
         settings = parse_url(url)  # type: ignore[no-untyped-call]

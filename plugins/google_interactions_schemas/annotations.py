@@ -16,7 +16,7 @@ from google_interactions import RequestError
 from .building import to_field
 from .cache import Describe
 from .constraints import as_validators, checked
-from .containers import Array, Object, Row
+from .containers import Array, FixedArray, Object
 from .definitions import Definitions
 from .docstrings import own_docstring, split_docstring
 from .fields import (
@@ -25,9 +25,9 @@ from .fields import (
     Choice,
     Converted,
     Named,
-    Noted,
     Scalar,
-    Strict,
+    StrictField,
+    WithKeywords,
     are_scalars,
     bare,
 )
@@ -66,15 +66,15 @@ _JSON_TYPES += (typing.Union, types.UnionType)
 
 
 class Translator:
-    """Translates one root. `where` is the path to an annotation, for errors."""
+    """Translates one type and the types inside it. `where` is an annotation's path, for errors."""
 
     def __init__(self, describe: Describe) -> None:
         self._describe = describe
         self._named: list[tuple[object, Named]] = []  # An annotation may be unhashable.
         self._enclosing: list[object] = []  # The last one is what `Self` means.
 
-    def field(self, annotation: Any, where: str) -> Strict:
-        """Translate a type that is inside the root, which another plugin may know better."""
+    def field(self, annotation: Any, where: str) -> StrictField:
+        """Translate a nested type, after asking the other plugins whether they describe it."""
         if (get_origin(annotation) or annotation) in _JSON_TYPES:
             return self.own_field(annotation, where)
         try:
@@ -84,9 +84,13 @@ class Translator:
         if schema is None:
             return self.own_field(annotation, where)
         description = description_in(annotation)
-        return Noted(to_field(schema), description=description) if description else to_field(schema)
+        return (
+            WithKeywords(to_field(schema), description=description)
+            if description
+            else to_field(schema)
+        )
 
-    def own_field(self, annotation: Any, where: str) -> Strict:
+    def own_field(self, annotation: Any, where: str) -> StrictField:
         origin, arguments = get_origin(annotation) or annotation, get_args(annotation)
         if origin is Annotated:
             return self._annotated(annotation, where)
@@ -119,7 +123,7 @@ class Translator:
         if isinstance(origin, enum.EnumType):
             # Iterating over a flag would leave out its named combinations.
             members: list[object] = list(dict.fromkeys(origin.__members__.values()))
-            return Noted(_choice(members, where), description=own_docstring(origin))
+            return WithKeywords(_choice(members, where), description=own_docstring(origin))
         if has_members(origin):
             return self._once(annotation, self._class, where)
         name = annotation.__name__ if isinstance(annotation, type) else f"{annotation!r:.80}"
@@ -130,20 +134,24 @@ class Translator:
             hint = ": make it a dataclass"
         raise unsupported(where, f"{name} is not a supported type{hint}")
 
-    def object_of(self, members: Iterable[Member], docs: Mapping[str, str], where: str) -> Strict:
+    def object_of(
+        self, members: Iterable[Member], docs: Mapping[str, str], where: str
+    ) -> StrictField:
         fields, needed = {}, []
         for member in members:
             field = self.field(member.annotation, f"{where}.{member.name}")
             if type(member.default).__module__ == "pydantic.fields":
                 raise unsupported(f"{where}.{member.name}", "put its Field() inside Annotated")
-            if member.default is None and not field.suits(None):
+            if member.default is None and not field.may_accept(None):
                 field = Nullable(field)
             description = member.description or description_in(member.annotation)
             fields[member.name] = noted(field, description or docs.get(member.name), member.default)
             needed += [member.name] if member.required else []
         return Object(fields, needed)
 
-    def _once(self, annotation: Any, make: Callable[[Any, str], Strict], where: str) -> Strict:
+    def _once(
+        self, annotation: Any, make: Callable[[Any, str], StrictField], where: str
+    ) -> StrictField:
         for known, named in self._named:
             if known == annotation:
                 return named
@@ -152,7 +160,7 @@ class Translator:
         named.inner = make(annotation, annotation.__name__ if where == ROOT else where)
         return named
 
-    def _class(self, annotation: Any, where: str) -> Strict:
+    def _class(self, annotation: Any, where: str) -> StrictField:
         cls = get_origin(annotation) or annotation
         description, docs = split_docstring(own_docstring(cls))
         self._enclosing.append(annotation)
@@ -160,16 +168,16 @@ class Translator:
         self._enclosing.pop()
         if not issubclass(cls, dict):
             field = Converted(field, lambda members: cls(**members))
-        return Noted(field, description=description or None)
+        return WithKeywords(field, description=description or None)
 
-    def _alias(self, annotation: Any, where: str) -> Strict:
+    def _alias(self, annotation: Any, where: str) -> StrictField:
         alias = get_origin(annotation) or annotation
         module = getattr(sys.modules.get(alias.__module__), "__dict__", {})
         value = evaluate(alias.__value__, module, {alias.__name__: alias}, where)
         arguments = dict(zip(alias.__type_params__, get_args(annotation), strict=False))
         return self.field(substitute(value, arguments), where)
 
-    def _annotated(self, annotation: Any, where: str) -> Strict:
+    def _annotated(self, annotation: Any, where: str) -> StrictField:
         inner, *markers = get_args(annotation)
         validators = []
         for marker in markers:
@@ -177,15 +185,17 @@ class Translator:
                 raise unsupported(where, f"{marker!r} is not a supported constraint")
             validators += found
         field = checked(self.field(inner, where), validators)
-        return Noted(field, description=description_in(annotation))
+        return WithKeywords(field, description=description_in(annotation))
 
-    def _tuple(self, annotation: Any, where: str) -> Strict:
+    def _tuple(self, annotation: Any, where: str) -> StrictField:
         items = getattr(annotation, "__args__", (Any, ...))
         if items[1:] == (...,):
             return Array(self.field(items[0], f"{where}[]"))
-        return Row([self.field(item, f"{where}[{index}]") for index, item in enumerate(items)])
+        return FixedArray(
+            [self.field(item, f"{where}[{index}]") for index, item in enumerate(items)]
+        )
 
-    def _set(self, origin: object, item: Any, where: str) -> Strict:
+    def _set(self, origin: object, item: Any, where: str) -> StrictField:
         if (get_origin(item) or item).__hash__ is None:
             raise unsupported(where, "the items of a set must be hashable")
 
@@ -195,9 +205,11 @@ class Translator:
             except TypeError:
                 raise ValueError("an item may not hold an array or an object") from None
 
-        return Noted(Converted(Array(self.field(item, f"{where}[]")), collect), uniqueItems=True)
+        return WithKeywords(
+            Converted(Array(self.field(item, f"{where}[]")), collect), uniqueItems=True
+        )
 
-    def _dict(self, key: Any, value: Any, where: str) -> Strict:
+    def _dict(self, key: Any, value: Any, where: str) -> StrictField:
         keys, values = self.field(key, where), self.field(value, f"{where}[]")
         field = Object({}, (), values)
         if keys in (STRING, ANYTHING):
@@ -220,11 +232,11 @@ class Translator:
                 shared.inner, values = values, shared
             field = Object(dict.fromkeys(names["enum"], values), ())
         keyed = Converted(field, lambda entries: {load(k): v for k, v in entries.items()})
-        return keyed if "enum" in names else Noted(keyed, propertyNames=names, title=hint)
+        return keyed if "enum" in names else WithKeywords(keyed, propertyNames=names, title=hint)
 
 
 def _integer(key: str) -> int:
-    """Only one spelling is allowed, or the keys "1" and "01" would overwrite each other."""
+    """Parse a key as an integer. "01" is refused, or it would overwrite the key "1"."""
     if not re.fullmatch(_INTEGER, key):
         raise ValueError(f"the key {key!r:.60} is not an integer")
     return int(key)
@@ -239,7 +251,7 @@ def _date_first(options: tuple[Any, ...]) -> list[Any]:
     return ordered
 
 
-def _choice(choices: abc.Sequence[object], where: str) -> Strict:
+def _choice(choices: abc.Sequence[object], where: str) -> StrictField:
     if not choices or not are_scalars(choices):
         raise unsupported(where, "it needs choices that are strings, numbers, booleans or None")
     return Choice(choices)

@@ -10,7 +10,8 @@ from .cache import Describe, Lookups, cached, type_key
 from .callables import Callee
 
 
-@hookimpl(trylast=True)  # It answers or raises, so every other plugin must have its turn first.
+# This hook always answers or raises, so every other plugin must be asked first.
+@hookimpl(trylast=True)
 def schema_for(annotation: Any, describe: Describe) -> TypeSchema:
     source, key = annotation, None
     if _is_type(annotation):

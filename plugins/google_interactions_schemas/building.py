@@ -1,4 +1,4 @@
-"""From a field to a `TypeSchema`, whose errors say where and what, and back."""
+"""Converts between a field and a `TypeSchema`, whose errors name the path and the problem."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -13,25 +13,26 @@ from google_interactions import TypeSchema
 from .cache import Lookups
 from .definitions import Definitions
 from .documents import Document
-from .fields import Strict
+from .fields import StrictField
 
 _MAX_PROBLEMS = 10
 
 
-def to_schema(field: Strict, lookups: Lookups, description: str = "") -> TypeSchema:
+def to_schema(field: StrictField, lookups: Lookups, description: str = "") -> TypeSchema:
     return TypeSchema(Definitions(lookups).document(field), _Loader(field), description)
 
 
-def to_field(schema: TypeSchema) -> Strict:
+def to_field(schema: TypeSchema) -> StrictField:
     """Return a plugin's schema as a field, to put inside another type."""
-    if isinstance(schema.load, _Loader):  # Its own field gives errors their whole path.
+    # Reusing the original field lets errors name their whole path.
+    if isinstance(schema.load, _Loader):
         return schema.load.field
     return Document(schema.json_schema, schema.load)
 
 
 @dataclass(frozen=True, eq=False)
 class _Loader:
-    field: Strict
+    field: StrictField
 
     def __call__(self, value: object) -> Any:
         try:

@@ -71,7 +71,7 @@ def cached(key: Any, lookups: Lookups, build: Callable[[Lookups], TypeSchema]) -
 
 
 def type_key(annotation: object) -> Hashable:
-    """Unions and literals compare equal in any order, but their order changes the schema."""
+    """Return a cache key that keeps the order of unions and literals, which `==` ignores."""
     inner = () if type(annotation) is type else getattr(annotation, "__args__", ())
     return (annotation, *map(type_key, inner)) if type(inner) is tuple else annotation
 

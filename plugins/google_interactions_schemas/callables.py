@@ -30,7 +30,7 @@ class Callee:
         """The class, for a method."""
         self.doc: str | None = None
         self.is_async: bool | None = None
-        """Whether the outermost function is: a plain one may well run an async one."""
+        """Whether the outermost function is async. A plain wrapper may run an async function."""
         for _ in range(_MAX_LAYERS):
             self.function = tool
             if (tool := self._look_inside(tool)) is None:
@@ -44,7 +44,7 @@ class Callee:
             self.doc = self.doc or inner.doc
 
     def key(self) -> Hashable:
-        """Return what decides the schema, or None if this callable's schema is not cached.
+        """Return the cache key of this callable's schema, or None if it is not cached.
 
         The key holds none of the objects that the tool works on, so a closure, method or partial
         that is made anew for each request has the same key.
@@ -76,7 +76,7 @@ class Callee:
                 value = cell.cell_contents
             except ValueError:  # It is not assigned yet.
                 continue
-            if issubclass(type(value), type):  # isinstance would wake a lazy proxy.
+            if issubclass(type(value), type):  # isinstance would evaluate a lazy proxy.
                 found[self.function.__code__.co_freevars[position]] = value
         return found
 
@@ -92,7 +92,8 @@ class Callee:
             method = vars(layer).get("__partialmethod__") or vars(layer).get("_partialmethod")
             if method and not hasattr(layer, "__wrapped__"):
                 return partial(method.func, *method.args, **method.keywords)
-        if not self.doc and layer.__doc__ != partial.__doc__:  # `wraps` copies even that one.
+        # `wraps` copies even the docstring of the `partial` class.
+        if not self.doc and layer.__doc__ != partial.__doc__:
             self.doc = layer.__doc__ and str(layer.__doc__)  # It may be a lazy translation.
         if isinstance(layer, partial):
             self.positionals += len(layer.args)

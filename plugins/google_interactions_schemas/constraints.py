@@ -6,7 +6,7 @@ from typing import Any
 from marshmallow import validate
 
 from .definitions import Definitions
-from .fields import Choice, Converted, Json, Noted, Strict, are_scalars, json_value
+from .fields import Choice, Converted, Json, StrictField, WithKeywords, are_scalars, json_value
 from .unions import Nullable
 
 # The markers of the annotated-types library, by the name of their one attribute.
@@ -27,14 +27,15 @@ def as_validators(marker: object) -> list[validate.Validator] | None:
     if "django.core.validators" in [
         getattr(each, "__module__", None) for each in (marker, *type(marker).__mro__)
     ]:
-        return None  # To pass over it would let through what its author means to refuse.
+        # Ignoring a Django validator would accept values that its author means to refuse.
+        return None
     if not type(marker).__module__.startswith("annotated_types"):
         return []
     limits = {name: getattr(marker, name, None) for name in _MARKERS}
     return [_MARKERS[name](limit) for name, limit in limits.items() if limit is not None] or None
 
 
-def checked(field: Strict, validators: list[validate.Validator]) -> Strict:
+def checked(field: StrictField, validators: list[validate.Validator]) -> StrictField:
     if not validators:
         return field
     if isinstance(field, Nullable):
@@ -44,20 +45,21 @@ def checked(field: Strict, validators: list[validate.Validator]) -> Strict:
     def check(value: object) -> object:
         try:
             return check_all(value)
-        except TypeError as error:  # Such as a time without a zone, held to a limit with one.
+        # For example, a time without a zone was compared with a limit that has one.
+        except TypeError as error:
             raise ValueError(error) from None
 
     return Converted(declared(field, validators), check)
 
 
-def declared(field: Strict, validators: Iterable[object]) -> Strict:
+def declared(field: StrictField, validators: Iterable[object]) -> StrictField:
     keywords: Json = {}
     for validator in validators:
         keywords |= {k: v for k, v in _keywords(validator, field).items() if v is not None}
-    return Noted(field, **keywords) if keywords else field
+    return WithKeywords(field, **keywords) if keywords else field
 
 
-def _keywords(validator: object, field: Strict) -> Json:
+def _keywords(validator: object, field: StrictField) -> Json:
     match validator:
         case validate.Range():
             bounds = {
@@ -66,7 +68,13 @@ def _keywords(validator: object, field: Strict) -> Json:
             }
             return {name: bound for name, bound in bounds.items() if type(bound) in (int, float)}
         case validate.Length(min=least, max=most, equal=equal):
-            unit = "Length" if field.suits("") else "Items" if field.suits([]) else "Properties"
+            unit = (
+                "Length"
+                if field.may_accept("")
+                else "Items"
+                if field.may_accept([])
+                else "Properties"
+            )
             least, most = (least, most) if equal is None else (equal, equal)
             return {f"min{unit}": least, f"max{unit}": most}
         case validate.OneOf(choices=choices) if choices and are_scalars(choices):
@@ -74,8 +82,12 @@ def _keywords(validator: object, field: Strict) -> Json:
             if isinstance(choices, set | frozenset):  # Its order changes with each process.
                 values.sort(key=repr)
             if isinstance(validator, validate.ContainsOnly):
-                return {"items": Choice(values).describe(Definitions())} if field.suits([]) else {}
-            return {} if field.suits([]) else {"enum": values}
+                return (
+                    {"items": Choice(values).describe(Definitions())}
+                    if field.may_accept([])
+                    else {}
+                )
+            return {} if field.may_accept([]) else {"enum": values}
         case validate.Equal(comparable=choice):
             return _keywords(validate.OneOf([choice]), field)
         case validate.Regexp():

@@ -7,25 +7,25 @@ from typing import Any
 from marshmallow import ValidationError
 
 from .definitions import Definitions
-from .fields import ANYTHING, Choice, Json, Strict, bare
+from .fields import ANYTHING, Choice, Json, StrictField, bare
 
 
-class Array(Strict):
+class Array(StrictField):
     expected = "an array"
 
-    def __init__(self, item: Strict) -> None:
+    def __init__(self, item: StrictField) -> None:
         super().__init__()
         self._item = item
 
     def describe(self, definitions: Definitions) -> Json:
         return {"type": "array", "items": self._item.describe(definitions)}
 
-    def suits(self, value: Any) -> bool:
+    def may_accept(self, value: Any) -> bool:
         return type(value) is list
 
     def deserialize(self, value: Any, attr: Any = None, data: Any = None, **kwargs: Any) -> Any:
         if type(value) is not list:
-            raise self.misfit(value)
+            raise self.type_error(value)
         load, loaded = self._item.deserialize, []
         try:
             for item in value:
@@ -35,10 +35,10 @@ class Array(Strict):
         return loaded
 
 
-class Row(Strict):
+class FixedArray(StrictField):
     """An array with a type for each position."""
 
-    def __init__(self, items: Sequence[Strict]) -> None:
+    def __init__(self, items: Sequence[StrictField]) -> None:
         super().__init__()
         self._items, self.expected = items, f"an array of {len(items)}"
 
@@ -47,12 +47,12 @@ class Row(Strict):
         size = {"minItems": len(items), "maxItems": len(items)}
         return {"type": "array", **({"prefixItems": items} if items else {}), **size}
 
-    def suits(self, value: Any) -> bool:
+    def may_accept(self, value: Any) -> bool:
         return type(value) is list and len(value) == len(self._items)
 
     def deserialize(self, value: Any, attr: Any = None, data: Any = None, **kwargs: Any) -> Any:
-        if not self.suits(value):
-            raise self.misfit(value)
+        if not self.may_accept(value):
+            raise self.type_error(value)
         loaded = []
         try:
             for field, item in zip(self._items, value, strict=True):
@@ -62,13 +62,16 @@ class Row(Strict):
         return loaded
 
 
-class Object(Strict):
+class Object(StrictField):
     """An object. `others` loads the keys that are not members, and None refuses them."""
 
     expected = "an object"
 
     def __init__(
-        self, members: Mapping[str, Strict], needed: Iterable[str], others: Strict | None = None
+        self,
+        members: Mapping[str, StrictField],
+        needed: Iterable[str],
+        others: StrictField | None = None,
     ) -> None:
         super().__init__()
         self._members, self._needed, self._others = members, dict.fromkeys(needed).keys(), others
@@ -84,18 +87,18 @@ class Object(Strict):
             schema["additionalProperties"] = others
         return schema
 
-    def suits(self, value: Any) -> bool:
+    def may_accept(self, value: Any) -> bool:
         if type(value) is not dict:
             return False
-        return all(name not in value or tag.suits(value[name]) for name, tag in self._tags)
+        return all(name not in value or tag.may_accept(value[name]) for name, tag in self._tags)
 
     @cached_property
-    def _tags(self) -> list[tuple[str, Strict]]:
+    def _tags(self) -> list[tuple[str, StrictField]]:
         return [item for item in self._members.items() if isinstance(bare(item[1]), Choice)]
 
     def deserialize(self, value: Any, attr: Any = None, data: Any = None, **kwargs: Any) -> Any:
         if type(value) is not dict:
-            raise self.misfit(value)
+            raise self.type_error(value)
         loaded = {}
         problems: Json = {}
         for name, item in value.items():

@@ -7,7 +7,7 @@ from itertools import count
 from typing import Any
 
 from .cache import Lookups
-from .fields import Json, Named, Strict
+from .fields import Json, Named, StrictField
 
 PREFIX = "#/$defs/"
 _ROOT_NAME = "_Root"
@@ -20,7 +20,7 @@ class Definitions:
         self._references: dict[Named, str] = {}
         self._uses = Counter[str]()
 
-    def document(self, root: Strict) -> Json:
+    def document(self, root: StrictField) -> Json:
         schema = self._inline(root.describe(self))
         shared = {
             reference: self._inline(definition)

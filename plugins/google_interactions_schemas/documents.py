@@ -6,15 +6,15 @@ from typing import Any
 from marshmallow import ValidationError
 
 from .cache import Lookups
-from .containers import Array, Object, Row
+from .containers import Array, FixedArray, Object
 from .definitions import PREFIX, Definitions
-from .fields import ANYTHING, SCALARS, Choice, Json, Named, Strict, Wrapper, are_scalars
+from .fields import ANYTHING, SCALARS, Choice, Json, Named, StrictField, Wrapper, are_scalars
 from .notes import is_lazy_text
 from .unions import one_of
 
 
 class Document(Wrapper):
-    """`inner` outlines the JSON types, so that a union can tell which option a value suits."""
+    """A foreign schema. `inner` has only its JSON types, so that a union can choose an option."""
 
     def __init__(self, document: Mapping[str, Any], load: Callable[[Any], object]) -> None:
         self._document, self._load = document, load
@@ -34,11 +34,11 @@ class Document(Wrapper):
         except ValueError as error:
             raise ValidationError(f"{error!s:.500}" or "not a valid value") from None
 
-    def _choice(self, choices: list[object]) -> Strict:
+    def _choice(self, choices: list[object]) -> StrictField:
         self.has_only_text_choices &= all(isinstance(choice, str) for choice in choices)
         return Choice(choices)
 
-    def _outline(self, schema: Any) -> Strict:
+    def _outline(self, schema: Any) -> StrictField:
         match schema:
             case {"$ref": reference}:
                 return self._named.get(reference, ANYTHING)
@@ -51,7 +51,7 @@ class Document(Wrapper):
             case {"prefixItems": items, "minItems": least} if (
                 least == len(items) == schema.get("maxItems")
             ):
-                return Row([self._outline(item) for item in items])
+                return FixedArray([self._outline(item) for item in items])
             case {"type": "array"}:
                 return Array(
                     self._outline(None if "prefixItems" in schema else schema.get("items"))
@@ -66,7 +66,7 @@ class Document(Wrapper):
 
 
 def _translated(node: Any, lookups: Lookups) -> Any:
-    """pydantic leaves a lazy translation in its JSON Schema as it is."""
+    """Resolve the lazy translations, which pydantic leaves in its JSON Schema."""
     if is_lazy_text(node):
         return lookups.text(node)
     if isinstance(node, Mapping):

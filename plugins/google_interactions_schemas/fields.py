@@ -25,22 +25,22 @@ JSON_TYPES = {str: "string", bool: "boolean", int: "integer", float: "number", N
 _EXACT_FLOATS = 2**53
 
 
-class Strict(Field[Any]):
-    """Any JSON value, and the base of the fields that are choosier."""
+class StrictField(Field[Any]):
+    """A field that accepts any JSON value. It is the base class of the stricter fields."""
 
     expected = "any value"
 
     def describe(self, definitions: Definitions) -> Json:
         return {}
 
-    def suits(self, value: Any) -> bool:
-        """Glance at a value, without descending. If this is False, loading it would fail."""
+    def may_accept(self, value: Any) -> bool:
+        """Check a value's top level only. If this is False, loading the value would fail."""
         return True
 
     def deserialize(self, value: Any, attr: Any = None, data: Any = None, **kwargs: Any) -> Any:
         return value
 
-    def misfit(self, value: object) -> ValidationError:
+    def type_error(self, value: object) -> ValidationError:
         if isinstance(value, dict | list):
             found = "an object" if isinstance(value, dict) else f"an array of {len(value)}"
         else:
@@ -49,7 +49,7 @@ class Strict(Field[Any]):
         return ValidationError(f"expected {self.expected}, not {found}")
 
 
-class Scalar(Strict):
+class Scalar(StrictField):
     def __init__(self, expected: str, *kinds: type) -> None:
         super().__init__()
         self.expected, self._kinds = expected, kinds
@@ -57,22 +57,22 @@ class Scalar(Strict):
     def describe(self, definitions: Definitions) -> Json:
         return {"type": JSON_TYPES[self._kinds[0]]}
 
-    def suits(self, value: Any) -> bool:
+    def may_accept(self, value: Any) -> bool:
         return type(value) in self._kinds or (int in self._kinds and _is_whole(value))
 
     def deserialize(self, value: Any, attr: Any = None, data: Any = None, **kwargs: Any) -> Any:
         if type(value) in self._kinds:
             return value
-        if self.suits(value):  # JSON has one kind of number, so 2.0 is an integer.
+        if self.may_accept(value):  # JSON has one kind of number, so 2.0 is an integer.
             return int(value)
-        raise self.misfit(value)
+        raise self.type_error(value)
 
 
 def _is_whole(value: object) -> bool:
     return type(value) is float and value.is_integer() and abs(value) <= _EXACT_FLOATS
 
 
-ANYTHING = Strict()
+ANYTHING = StrictField()
 STRING = Scalar("a string", str)
 BOOLEAN = Scalar("true or false", bool)
 INTEGER = Scalar("an integer", int)
@@ -82,14 +82,15 @@ SCALARS = {"string": STRING, "boolean": BOOLEAN, "integer": INTEGER, "number": N
 
 
 def json_value(choice: Any) -> object:
-    return choice.value if issubclass(type(choice), Enum) else choice  # isinstance wakes a proxy.
+    # isinstance would evaluate a lazy proxy.
+    return choice.value if issubclass(type(choice), Enum) else choice
 
 
 def are_scalars(choices: Iterable[object]) -> bool:
     return all(type(json_value(choice)) in JSON_TYPES for choice in choices)
 
 
-class Choice(Strict):
+class Choice(StrictField):
     """One of some scalars. An enum's member is written as its value."""
 
     def __init__(self, choices: Sequence[object]) -> None:
@@ -105,20 +106,20 @@ class Choice(Strict):
         kinds = {JSON_TYPES[type(value)] for value in self._values}
         return ({"type": kinds.pop()} if len(kinds) == 1 else {}) | {"enum": self._values}
 
-    def suits(self, value: Any) -> bool:
+    def may_accept(self, value: Any) -> bool:
         return type(value) in JSON_TYPES and (type(value) is bool, value) in self._choices
 
     def deserialize(self, value: Any, attr: Any = None, data: Any = None, **kwargs: Any) -> Any:
         try:
             return self._choices[type(value) is bool, value]
         except (KeyError, TypeError):
-            raise self.misfit(value) from None
+            raise self.type_error(value) from None
 
 
-class Wrapper(Strict):
-    """Behaves as the field inside it, but for what a subclass changes."""
+class Wrapper(StrictField):
+    """A field that delegates to `inner`, except where a subclass overrides it."""
 
-    def __init__(self, inner: Strict) -> None:
+    def __init__(self, inner: StrictField) -> None:
         super().__init__()
         self.inner = inner
 
@@ -129,22 +130,23 @@ class Wrapper(Strict):
     def describe(self, definitions: Definitions) -> Json:
         return self.inner.describe(definitions)
 
-    def suits(self, value: Any) -> bool:
-        return self.inner.suits(value)
+    def may_accept(self, value: Any) -> bool:
+        return self.inner.may_accept(value)
 
     @cached_property
     def deserialize(self) -> Callable[..., Any]:
-        return self.inner.deserialize  # So that a wrapper which only describes costs no call.
+        # A wrapper that only adds a description then costs no call when loading.
+        return self.inner.deserialize
 
 
-def bare(field: Strict) -> Strict:
+def bare(field: StrictField) -> StrictField:
     return bare(field.inner) if isinstance(field, Wrapper) else field
 
 
-class Noted(Wrapper):
+class WithKeywords(Wrapper):
     """Adds keywords to the schema. Those that are None are left out."""
 
-    def __init__(self, inner: Strict, **keywords: object) -> None:
+    def __init__(self, inner: StrictField, **keywords: object) -> None:
         super().__init__(inner)
         self._keywords = {name: value for name, value in keywords.items() if value is not None}
 
@@ -159,7 +161,8 @@ class Named(Wrapper):
     """A type that may be used twice, or inside itself. `inner` is set once it is known."""
 
     def __init__(self, title: str) -> None:
-        super().__init__(Scalar("an object", dict))  # Its own members may glance at it first.
+        # A placeholder, since the type's own members may call `may_accept` before `inner` is set.
+        super().__init__(Scalar("an object", dict))
         self.title = title
 
     def describe(self, definitions: Definitions) -> Json:
@@ -169,7 +172,7 @@ class Named(Wrapper):
 class Converted(Wrapper):
     """Passes the loaded value through a function, which may refuse it."""
 
-    def __init__(self, inner: Strict, convert: Callable[[Any], object]) -> None:
+    def __init__(self, inner: StrictField, convert: Callable[[Any], object]) -> None:
         super().__init__(inner)
         self._convert = convert
 

@@ -12,7 +12,7 @@ from marshmallow.exceptions import RegistryError
 
 from .cache import Lookups
 from .constraints import declared
-from .containers import Array, Object, Row
+from .containers import Array, FixedArray, Object
 from .docstrings import own_docstring, split_docstring
 from .fields import (
     ANYTHING,
@@ -24,8 +24,8 @@ from .fields import (
     Choice,
     Converted,
     Named,
-    Noted,
-    Strict,
+    StrictField,
+    WithKeywords,
     are_scalars,
     json_value,
 )
@@ -36,13 +36,13 @@ from .unions import Nullable, one_of
 _Partial = bool | Collection[str] | None
 
 # A subclass comes before its base.
-_SIMPLE: dict[type, Strict] = {
+_SIMPLE: dict[type, StrictField] = {
     fields.String: STRING,
     fields.Boolean: BOOLEAN,
     fields.Integer: INTEGER,
     fields.Decimal: one_of([NUMBER, STRING]),
     fields.Number: NUMBER,
-    fields.UUID: Noted(STRING, format="uuid"),
+    fields.UUID: WithKeywords(STRING, format="uuid"),
     fields.IP: STRING,
     fields.IPInterface: STRING,
     fields.Raw: ANYTHING,
@@ -51,7 +51,7 @@ _SIMPLE: dict[type, Strict] = {
 _ISO_FORMATS = {"datetime": "date-time", "date": "date", "time": "time"}
 
 
-def field_for(annotation: Schema | type[Schema], lookups: Lookups) -> Strict:
+def field_for(annotation: Schema | type[Schema], lookups: Lookups) -> StrictField:
     name = (annotation if isinstance(annotation, type) else type(annotation)).__name__
     try:
         schema = annotation() if isinstance(annotation, type) else annotation
@@ -66,7 +66,7 @@ class _Outliner:
         self._lookups = lookups
         self._named: dict[Hashable, Named] = {}
 
-    def schema(self, schema: Schema, unknown: str, partial: _Partial, where: str) -> Strict:
+    def schema(self, schema: Schema, unknown: str, partial: _Partial, where: str) -> StrictField:
         # A schema that nests itself makes a new instance at each level, so identity will not do.
         narrowed = [
             (name, str(getattr(field, "only", None)), str(getattr(field, "exclude", None)))
@@ -74,13 +74,13 @@ class _Outliner:
         ]
         key = (type(schema), unknown, str(partial), *narrowed)
         if key not in self._named:
-            # Its own __init__ may read the current user's choices, which no other may be shown.
+            # A custom __init__ may read the current user's choices, so its schema is not cached.
             self._lookups.may_be_cached &= type(schema).__init__ is Schema.__init__
             self._named[key] = named = Named(type(schema).__name__)
             named.inner = self._object(schema, unknown, partial, where)
         return self._named[key]
 
-    def _object(self, schema: Schema, unknown: str, partial: _Partial, where: str) -> Strict:
+    def _object(self, schema: Schema, unknown: str, partial: _Partial, where: str) -> StrictField:
         description, docs = split_docstring(own_docstring(type(schema)))
         members, needed = {}, []
         for name, field in schema.load_fields.items():
@@ -92,9 +92,11 @@ class _Outliner:
             members[key] = self._field(field, inner, f"{where}.{name}", docs.get(name))
             needed += [key] if field.required and not optional else []
         others = None if unknown == RAISE else ANYTHING
-        return Noted(Object(members, needed, others), description=description or None)
+        return WithKeywords(Object(members, needed, others), description=description or None)
 
-    def _field(self, field: Any, partial: _Partial, where: str, doc: str | None = None) -> Strict:
+    def _field(
+        self, field: Any, partial: _Partial, where: str, doc: str | None = None
+    ) -> StrictField:
         try:
             outline = declared(self._kind(field, partial, where), field.validators)
         except RegistryError as error:
@@ -106,7 +108,7 @@ class _Outliner:
         outline = Nullable(outline) if field.allow_none else outline
         return noted(outline, field.metadata.get("description", doc), default)
 
-    def _kind(self, field: Any, partial: _Partial, where: str) -> Strict:
+    def _kind(self, field: Any, partial: _Partial, where: str) -> StrictField:
         if field.metadata.get("type") in list(SCALARS):
             return SCALARS[field.metadata["type"]]
         match field:
@@ -120,7 +122,9 @@ class _Outliner:
             case fields.List():
                 return Array(self._field(field.inner, partial, f"{where}[]"))
             case fields.Tuple():
-                return Row([self._field(each, partial, where) for each in field.tuple_fields])
+                return FixedArray(
+                    [self._field(each, partial, where) for each in field.tuple_fields]
+                )
             case fields.Mapping(value_field=values):
                 return Object({}, (), self._field(values, partial, where) if values else ANYTHING)
             case fields.Enum(by_value=False):
@@ -130,12 +134,12 @@ class _Outliner:
             case fields.Number(as_string=True):
                 return one_of([INTEGER if isinstance(field, fields.Integer) else NUMBER, STRING])
             case fields.TimeDelta():
-                return Noted(NUMBER, title=field.precision)
+                return WithKeywords(NUMBER, title=field.precision)
             case fields.DateTime() | fields.Date() | fields.Time():
                 if field.format in (None, "iso", "iso8601"):
-                    return Noted(STRING, format=_ISO_FORMATS[field.OBJ_TYPE])
+                    return WithKeywords(STRING, format=_ISO_FORMATS[field.OBJ_TYPE])
                 counted = field.format in ("timestamp", "timestamp_ms")
-                return Noted(NUMBER if counted else STRING, title=field.format)
+                return WithKeywords(NUMBER if counted else STRING, title=field.format)
         for kind, outline in _SIMPLE.items():
             if isinstance(field, kind):
                 return outline

@@ -9,7 +9,7 @@ from typing import Annotated, Any, NamedTuple, TypeVar, get_args, get_origin, ge
 from google_interactions import RequestError
 
 ROOT = "output"
-"""Where a path starts, until a class gives it a better name."""
+"""The start of an error's path, unless a class's name replaces it."""
 
 
 class Member(NamedTuple):
@@ -122,7 +122,7 @@ def qualifier(annotation: object) -> str | None:
 
 
 def _is_required(annotation: object, otherwise: bool) -> bool:
-    """`__required_keys__` is wrong when annotations are postponed."""
+    """Whether a key is required. `__required_keys__` is wrong for postponed annotations."""
     while (form := qualifier(annotation)) or get_origin(annotation) is Annotated:
         if form in ("Required", "NotRequired"):
             return form == "Required"

@@ -3,7 +3,7 @@
 import math
 from typing import Annotated, get_args, get_origin
 
-from .fields import Choice, Noted, Strict, bare, json_value
+from .fields import Choice, StrictField, WithKeywords, bare, json_value
 from .members import qualifier
 
 
@@ -15,7 +15,7 @@ def description_in(annotation: object) -> object:
 
 
 def is_lazy_text(value: object) -> bool:
-    """The lazy translations of Django and Flask-Babel are text, though not `str`."""
+    """Whether a value is a lazy translation of Django or Flask-Babel, which is not a `str`."""
     return type(value).__name__ in ("__proxy__", "LazyString")
 
 
@@ -25,14 +25,16 @@ def _text_of(marker: object) -> object:
     return getattr(marker, "documentation", None)  # That of `typing_extensions.Doc`.
 
 
-def noted(field: Strict, description: object, default: object) -> Strict:
-    return Noted(field, description=description or None, default=_shown_default(default, field))
+def noted(field: StrictField, description: object, default: object) -> StrictField:
+    return WithKeywords(
+        field, description=description or None, default=_shown_default(default, field)
+    )
 
 
-def _shown_default(default: object, field: Strict) -> object:
+def _shown_default(default: object, field: StrictField) -> object:
     """Return the default if the model may see it. Free text may be a secret, such as a token."""
     value = json_value(default)
     if type(value) is str:
-        return value if isinstance(bare(field), Choice) and field.suits(value) else None
+        return value if isinstance(bare(field), Choice) and field.may_accept(value) else None
     finite = type(value) in (bool, int) or (type(value) is float and math.isfinite(value))
-    return value if finite and field.suits(value) else None
+    return value if finite and field.may_accept(value) else None

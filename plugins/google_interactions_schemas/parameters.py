@@ -10,11 +10,11 @@ from google_interactions import RequestError
 from .annotations import Translator
 from .callables import Callee
 from .docstrings import split_docstring
-from .fields import Strict
+from .fields import StrictField
 from .members import Member, evaluate, members_of, type_parameters, types_within, unsupported
 
 
-def read_parameters(callee: Callee, translator: Translator) -> tuple[Strict, str]:
+def read_parameters(callee: Callee, translator: Translator) -> tuple[StrictField, str]:
     """Return a field that loads the keyword arguments, and the description of the tool."""
     name = getattr(callee.function, "__qualname__", "tool").rpartition("<locals>.")[2]
     if callee.is_async:
@@ -44,7 +44,7 @@ def _members(callee: Callee, name: str) -> Iterator[Member]:
     for each in signature.parameters.values():
         where = f"{name}.{each.name}"
         if each.kind is Parameter.VAR_KEYWORD:
-            # The model gets only the names that are declared, or it could reach a bound one.
+            # Only declared names are offered, or the model could override a bound argument.
             if "Unpack[" in str(each.annotation):
                 unpacked = evaluate(each.annotation, module, local, where)
                 if get_origin(unpacked) is Unpack:

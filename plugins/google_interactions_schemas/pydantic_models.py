@@ -8,11 +8,11 @@ import pydantic
 from marshmallow import ValidationError
 
 from .documents import Document
-from .fields import Json, Strict
+from .fields import Json, StrictField
 from .members import unsupported
 
 
-def field_for(annotation: Any) -> Strict:
+def field_for(annotation: Any) -> StrictField:
     try:
         if get_origin(annotation) is None and hasattr(annotation, "model_json_schema"):
             document = annotation.model_json_schema()

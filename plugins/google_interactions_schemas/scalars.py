@@ -13,15 +13,25 @@ from typing import Any
 
 import marshmallow
 
-from .fields import ANYTHING, BOOLEAN, INTEGER, NULL, NUMBER, STRING, Converted, Noted, Strict
+from .fields import (
+    ANYTHING,
+    BOOLEAN,
+    INTEGER,
+    NULL,
+    NUMBER,
+    STRING,
+    Converted,
+    StrictField,
+    WithKeywords,
+)
 from .unions import one_of
 
 
-def _text(parse: Callable[[str], object], format: str | None = None) -> Strict:
-    return Noted(Converted(STRING, parse), format=format)
+def _text(parse: Callable[[str], object], format: str | None = None) -> StrictField:
+    return WithKeywords(Converted(STRING, parse), format=format)
 
 
-SCALAR_TYPES: dict[object, Strict] = {
+SCALAR_TYPES: dict[object, StrictField] = {
     Any: ANYTHING,
     object: ANYTHING,
     None: NULL,
@@ -35,7 +45,9 @@ SCALAR_TYPES: dict[object, Strict] = {
     datetime.datetime: _text(datetime.datetime.fromisoformat, "date-time"),
     datetime.date: _text(datetime.date.fromisoformat, "date"),
     datetime.time: _text(datetime.time.fromisoformat, "time"),
-    datetime.timedelta: Noted(Converted(NUMBER, partial(datetime.timedelta, 0)), title="seconds"),
+    datetime.timedelta: WithKeywords(
+        Converted(NUMBER, partial(datetime.timedelta, 0)), title="seconds"
+    ),
     uuid.UUID: _text(uuid.UUID, "uuid"),
     ipaddress.IPv4Address: _text(ipaddress.IPv4Address, "ipv4"),
     ipaddress.IPv6Address: _text(ipaddress.IPv6Address, "ipv6"),

@@ -7,14 +7,14 @@ from typing import Any
 from marshmallow import ValidationError
 
 from .definitions import Definitions
-from .fields import INTEGER, NULL, Json, Strict, Wrapper
+from .fields import INTEGER, NULL, Json, StrictField, Wrapper
 
 # What each option made of each value, within the outermost union that had to try several.
 # Without it, a tree of options that look alike would take exponential time.
 _outcomes: ContextVar[dict[tuple[int, int], Any]] = ContextVar("outcomes")
 
 
-def one_of(options: Sequence[Strict]) -> Strict:
+def one_of(options: Sequence[StrictField]) -> StrictField:
     others = [option for option in options if option is not NULL]
     if not others:
         return NULL
@@ -30,17 +30,17 @@ class Nullable(Wrapper):
         options = schema["anyOf"] if schema.keys() == {"anyOf"} else [schema]
         return {"anyOf": [*options, {"type": "null"}]} if schema else {}
 
-    def suits(self, value: Any) -> bool:
-        return value is None or self.inner.suits(value)
+    def may_accept(self, value: Any) -> bool:
+        return value is None or self.inner.may_accept(value)
 
     def deserialize(self, value: Any, attr: Any = None, data: Any = None, **kwargs: Any) -> Any:
         return None if value is None else self.inner.deserialize(value)
 
 
-class _Union(Strict):
-    """The first option that fits wins."""
+class _Union(StrictField):
+    """A field with several options, which loads a value with the first one that accepts it."""
 
-    def __init__(self, options: Sequence[Strict]) -> None:
+    def __init__(self, options: Sequence[StrictField]) -> None:
         super().__init__()
         self._options = options
         # `float | int` must not round a large integer.
@@ -53,17 +53,18 @@ class _Union(Strict):
     def describe(self, definitions: Definitions) -> Json:
         return {"anyOf": [option.describe(definitions) for option in self._options]}
 
-    def suits(self, value: Any) -> bool:
-        return any(option.suits(value) for option in self._options)
+    def may_accept(self, value: Any) -> bool:
+        return any(option.may_accept(value) for option in self._options)
 
     def deserialize(self, value: Any, attr: Any = None, data: Any = None, **kwargs: Any) -> Any:
-        options = [option for option in self._trials if option.suits(value)]
+        options = [option for option in self._trials if option.may_accept(value)]
         if len(options) == 1:
             return options[0].deserialize(value)
-        if not options and type(value) is dict:  # Its tag is wrong: let an option say so.
-            options = [option for option in self._trials if option.suits({})]
+        # No option has this tag, so the options are tried for the sake of their error messages.
+        if not options and type(value) is dict:
+            options = [option for option in self._trials if option.may_accept({})]
         if not options:
-            raise self.misfit(value)
+            raise self.type_error(value)
         outcomes = _outcomes.get({})
         token = _outcomes.set(outcomes)
         try:
@@ -72,11 +73,12 @@ class _Union(Strict):
             _outcomes.reset(token)
 
 
-def _first_fit(options: Sequence[Strict], value: object, outcomes: dict[Any, Any]) -> Any:
+def _first_fit(options: Sequence[StrictField], value: object, outcomes: dict[Any, Any]) -> Any:
     failures = []
     for option in options:
         key = id(option), id(value)
-        if key not in outcomes:  # Each entry holds its value, so that the id stays its own.
+        # Each entry keeps its value alive, so that no other object reuses its id.
+        if key not in outcomes:
             try:
                 outcomes[key] = value, option.deserialize(value), None
             except ValidationError as error:
@@ -85,4 +87,5 @@ def _first_fit(options: Sequence[Strict], value: object, outcomes: dict[Any, Any
         if messages is None:
             return loaded
         failures.append(messages)
-    raise ValidationError(min(failures, key=len))  # The nearest miss is the likeliest intent.
+    # The option with the fewest errors is probably the one that the model meant.
+    raise ValidationError(min(failures, key=len))

@@ -13,7 +13,14 @@ _GENAI_TYPES = {"web_search": "webSearch", "image_search": "imageSearch"}
 
 
 def google_search(*, search_types: Sequence[str] = ()) -> HostedTool:
-    """Return the tool, limited to some types of search, such as `["image_search"]`."""
+    """Return the Google Search tool, for `tools=`.
+
+    Args:
+        search_types: Limits the tool to some types of search, such as `["image_search"]`.
+
+    Raises:
+        RequestError: `search_types` is not a list of strings.
+    """
     if not isinstance(search_types, list | tuple) or not all(
         isinstance(each, str) for each in search_types
     ):
@@ -30,8 +37,12 @@ def google_search(*, search_types: Sequence[str] = ()) -> HostedTool:
 def search_suggestions(answer: Reply[Any] | Message) -> str:
     """Return the HTML that Google's terms require beside a grounded answer, exactly as it came.
 
-    The blocks of several searches follow one another, and a block that the service repeats is
-    given once. Without a search, the string is empty.
+    Args:
+        answer: A reply, or one of `chat.messages`.
+
+    Returns:
+        The blocks of all the searches, one after another and without repeats. Without a search, the
+        string is empty.
     """
     blocks = (
         found.get("search_suggestions") or ""

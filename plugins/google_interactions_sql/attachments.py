@@ -55,7 +55,7 @@ def _keep(db: Session, attachment: Attachment) -> None:
 
 def _remove_if_unused(db: Session, digest: str) -> bool:
     _lock(db, digest)
-    # As a subquery of the DELETE, this would make MySQL wait for a rival that is waiting for us.
+    # As a subquery of the DELETE, this check could deadlock with another MySQL transaction.
     if db.select("SELECT 1 FROM {uses} WHERE attachment = ? LIMIT 1", digest):
         return False
     return bool(db.change("DELETE FROM {attachments} WHERE digest = ?", digest))
@@ -63,7 +63,9 @@ def _remove_if_unused(db: Session, digest: str) -> bool:
 
 def _lock(db: Session, digest: str) -> bool:
     """Lock an attachment's row until the commit. Return False if there is none."""
-    if db.schema.vendor == "sqlite":  # A writer holds the whole file, and would copy the data.
+    # A SQLite writer already locks the whole file, and an UPDATE would copy the data.
+    if db.schema.vendor == "sqlite":
         return bool(db.select("SELECT 1 FROM {attachments} WHERE digest = ?", digest))
-    # Unlike FOR UPDATE, this fails a rival at REPEATABLE READ, which could not see our use.
+    # Unlike FOR UPDATE, this makes a concurrent REPEATABLE READ transaction fail. That one could
+    # not see the use that we add.
     return bool(db.change("UPDATE {attachments} SET digest = digest WHERE digest = ?", digest))

@@ -15,7 +15,7 @@ from .session import Session
 
 _FARTHEST = 2**31 - 1  # No position is greater.
 
-# One statement, so that it sees one moment. The head is the row whose position is -1.
+# A single statement reads one consistent snapshot. The head is the row whose position is -1.
 _READ = """
 SELECT position, data, NULL, NULL FROM {entries} WHERE {owner} = ? AND position < ?
     AND position >= ? + COALESCE((SELECT ? * entry_count FROM {heads} WHERE digest = ?), 0)

@@ -6,7 +6,7 @@ from typing import Any
 from google_interactions import StoreError
 
 VERSION = 2
-INDEXED_BYTES = 255  # Of an id. Databases limit the size of an index's entries.
+INDEXED_BYTES = 255  # How much of an id is indexed. Databases limit the size of an index's entries.
 
 _TIME_BYTES = 8
 
@@ -58,7 +58,7 @@ def updated_in(sort_key: object) -> int:
 
 
 def as_bytes(value: Any) -> bytes:
-    """Some drivers return a memoryview, and SQLite returns text if a row was edited as text."""
+    """Return a column as bytes. Drivers may give a memoryview, and SQLite text after an edit."""
     if type(value) is bytes:
         return value
     return bytes(value) if isinstance(value, memoryview) else str(value).encode()

@@ -59,7 +59,7 @@ def page(
         count = min(count * _GROWTH, _ALL)
 
 
-# Below, each ORDER BY with its LIMIT holds the database's planner to the index that is meant.
+# Below, each ORDER BY with its LIMIT makes the database's planner use the intended index.
 _COLUMNS = "digest, sort_key, status_key, entry_count, {id}"
 
 

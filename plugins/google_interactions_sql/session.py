@@ -28,40 +28,44 @@ class Schema(NamedTuple):
 
 
 class Session(ABC):
-    """One connection, for the length of one operation. A store adapts its driver to this."""
+    """One connection, for the length of one operation. A store adapts its driver to this.
+
+    Args:
+        schema: The names of the store's tables, and its kind of database.
+    """
 
     def __init__(self, schema: Schema) -> None:
         self.schema = schema
 
     @abstractmethod
     def execute(self, sql: str, parameters: Sequence[object]) -> Any:
-        """Run one statement, and return an object that has `fetchall()` and `rowcount`."""
+        """Run `sql` with `parameters`, and return an object with `fetchall()` and `rowcount`."""
 
     @abstractmethod
     def execute_many(self, sql: str, rows: Sequence[Sequence[object]]) -> None:
-        """Run one statement for each of the rows, of which there is at least one."""
+        """Run `sql` once for each of the `rows` of parameters, of which there is at least one."""
 
     def select(self, statement: str, *parameters: object) -> list[Any]:
-        """Return the rows of a query."""
+        """Run the query `statement` with `parameters`, and return its rows."""
         return list(self.execute(_render(statement, self.schema), parameters).fetchall())
 
     def change(self, statement: str, *parameters: object) -> int:
-        """Run a statement, and return the number of rows that it matched."""
+        """Run `statement` with `parameters`, and return the number of rows that it matched."""
         return int(self.execute(_render(statement, self.schema), parameters).rowcount)
 
     def change_many(self, statement: str, rows: Sequence[Sequence[object]]) -> None:
-        """Run a statement once for each row of parameters."""
+        """Run `statement` once for each of the `rows` of parameters."""
         if rows:
             self.execute_many(_render(statement, self.schema), rows)
 
     def insert_if_absent(self, into: str, *parameters: object) -> bool:
-        """Run `INSERT INTO` with the text `into`. Return False if the key is already taken."""
+        """Run `INSERT INTO` with the text `into` and `parameters`. False if the key is taken."""
         if self.schema.vendor == "mysql":
             return bool(self.change(f"INSERT IGNORE INTO {into}", *parameters))
         return bool(self.change(f"INSERT INTO {into} ON CONFLICT DO NOTHING", *parameters))
 
     def digest(self, id: str) -> bytes | str:
-        """Return the key of a conversation's rows."""
+        """Return the key of the rows of the conversation `id`."""
         return hash_id(id).hex() if self.schema.hex_digests else hash_id(id)
 
 

@@ -25,8 +25,8 @@ class Connector:
         self.name = self._engine.dialect.name
         self.paramstyle = self._engine.dialect.paramstyle
         _last_process.setdefault(self._engine, os.getpid())
-        # Whatever the app chose: autocommit could save half a turn, and stricter levels report a
-        # lost race as a failure.
+        # This overrides the app's isolation level: autocommit could save half a turn, and stricter
+        # levels report a lost race as a failure.
         self._isolated = self._engine.execution_options(
             isolation_level="SERIALIZABLE" if self.name == "sqlite" else "READ COMMITTED"
         )
@@ -53,7 +53,8 @@ def _engine_for(given: sa.URL | str) -> sa.Engine:
             )
         if url.get_backend_name() == "sqlite":
             return _sqlite_engine(url)
-        if "@" in f"{url.host}{url.database}":  # The rest of a password, which errors would quote.
+        # The `@` is the rest of an unescaped password, which errors would quote.
+        if "@" in f"{url.host}{url.database}":
             raise ValueError
         return _server_engine(url)
     except (ImportError, sa.exc.NoSuchModuleError) as error:

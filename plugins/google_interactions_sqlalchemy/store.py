@@ -47,10 +47,10 @@ class SQLAlchemyStore(SQLStore):
         except StoreError:
             raise
         except Exception as error:  # SQLAlchemy wraps only some of what drivers raise.
-            # Its own message, and the later lines of the driver's, quote the conversation.
+            # SQLAlchemy's message, and the later lines of the driver's, quote the conversation.
             cause = str(getattr(error, "orig", error)).partition("\n")[0]
         self._migrated = False  # The tables may have been dropped or upgraded.
-        # Out here, it is not chained to an exception that holds the password.
+        # Raising outside `except` avoids chaining to an exception that holds the password.
         raise StoreError(f"The {self._connector.name} store failed: {cause}")
 
 

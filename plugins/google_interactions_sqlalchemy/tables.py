@@ -91,7 +91,7 @@ def _upgrade(db: sa.Connection) -> None:
         return
     _metadata.create_all(db)
     columns = {column["name"] for column in sa.inspect(db).get_columns(_heads.name)}
-    if "turn_count" in columns:  # Renaming it fails every write by an older release.
+    if "turn_count" in columns:  # Renaming the column makes every write by an older release fail.
         db.exec_driver_sql(f"ALTER TABLE {_heads.name} RENAME COLUMN turn_count TO entry_count")
     for column in (_heads.c.sort_key, _heads.c.status_key):
         if column.name not in columns:

@@ -44,7 +44,7 @@ class _Watchdog:
         if operation.timed_out:
             raise TimeoutError(_TOO_LATE)
         with self._lock:
-            # A duplicate, since the driver may close its own, whose number is then another's.
+            # The socket is duplicated, since the driver may close its own and its number be reused.
             operation.sockets.append(socket.socket(fileno=socket.dup(connection.fileno())))
             self._operations.add(operation)
             if not self._running:
@@ -87,7 +87,8 @@ def time_limit() -> Iterator[None]:
     try:
         yield
     except Exception:
-        if operation.timed_out:  # The driver takes the shut socket for the server's doing.
+        # The driver would report our shutdown of the socket as the server's.
+        if operation.timed_out:
             raise TimeoutError(_TOO_LATE) from None
         raise
     finally:

@@ -23,7 +23,7 @@ CREATE TABLE IF NOT EXISTS google_interactions_store_turns (
     PRIMARY KEY (digest, position));
 INSERT INTO google_interactions_store_layout VALUES (1)
 """
-# Renaming the column fails every write by an older release that is still running.
+# Renaming the column makes every write fail in an older release that is still running.
 _TO_VERSION_2 = """
 ALTER TABLE google_interactions_store_heads RENAME COLUMN turn_count TO entry_count;
 ALTER TABLE google_interactions_store_heads ADD COLUMN sort_key BLOB;
@@ -45,7 +45,8 @@ def migrate(db: Connection, timeout: float) -> None:
     """Leave the file at the current version, in one transaction, or raise `StoreError`."""
     versions = _versions(db)
     if versions in _STEPS:
-        if not db.execute("SELECT 1 FROM sqlite_master").fetchall():  # Else it is the app's file.
+        # A file that already has tables belongs to the app, so its journal mode is left alone.
+        if not db.execute("SELECT 1 FROM sqlite_master").fetchall():
             use_wal(db, timeout)
         with db:
             db.execute("BEGIN IMMEDIATE")

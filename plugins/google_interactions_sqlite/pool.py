@@ -167,7 +167,7 @@ def _reset_all() -> None:
 
 @atexit.register
 def _fold_in_wals() -> None:
-    """Leave each database as one file."""
+    """Close every connection at exit, which merges each WAL into its database file."""
     _pause_all()
     _resume_all()
 

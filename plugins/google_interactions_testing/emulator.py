@@ -8,8 +8,8 @@ from collections.abc import Iterator, Mapping
 from typing import Any, Protocol, Self, TypeVar
 
 from .files import Files
-from .generate_content import GenerateContent
-from .interactions import Interactions
+from .generate_content import GenerateContentAPI
+from .interactions import InteractionsAPI
 from .interactions_rules import Refusal
 from .model_routes import model_routes
 from .models import default_models
@@ -37,10 +37,19 @@ class _Api(Protocol):
 
 
 class Emulator:
-    """A real HTTP server on loopback, which serves from the moment it is built.
+    """A scripted HTTP server on loopback, which serves from the moment it is built.
 
-    It refuses what the service is known to refuse, unless `strict` is False. Other requests take
-    the next action of the script, or else `default`. With neither, they get a 400.
+    A request that gets neither a scripted action nor `default` is answered with a 400.
+
+    Args:
+        actions: The script. Each request takes the next action.
+        default: The action to use when the script is empty.
+        port: The port to listen on. With 0, a free one is chosen.
+        strict: Whether to refuse what the service is known to refuse.
+
+    Raises:
+        TypeError: An item is not an action.
+        OSError: The port is in use.
     """
 
     def __init__(
@@ -50,7 +59,7 @@ class Emulator:
         self.requests: deque[Received] | list[Received] = []
         """Every request, oldest first. A server that runs for long can set a bounded deque."""
         self._script = deque(map(_checked, actions))
-        self._apis: list[_Api] = [Interactions(), GenerateContent()]
+        self._apis: list[_Api] = [InteractionsAPI(), GenerateContentAPI()]
         self.models = default_models()
         """The records that `GET models` lists. Any model can be called, listed or not."""
         self._routes = model_routes(lambda: self.models)
@@ -82,10 +91,11 @@ class Emulator:
 
     @property
     def open_connections(self) -> int:
+        """The number of connections that clients have open to this emulator."""
         return len(self._server.connections)
 
     def script(self, *actions: Action) -> Self:
-        """Add actions, one for each request to come."""
+        """Add `actions` to the script, one for each request to come, and return this emulator."""
         self._script.extend(map(_checked, actions))
         return self
 

@@ -31,7 +31,7 @@ class UploadedFile:
     display_name: str | None
     created: datetime
     project: str = field(repr=False)
-    """Stands for the credential that uploaded it. No other credential can see it."""
+    """A digest of the credential that uploaded the file. No other credential can see it."""
     polls_left: float = 0
     """How many more look-ups will find it still processing."""
     error: str | None = None
@@ -61,7 +61,7 @@ class UploadedFile:
 
 
 class Files:
-    """The uploads of an emulator, as `gemini.files`. Iterate it for those that have not expired."""
+    """An emulator's uploads. Get one from `Emulator.files`. Iterating skips expired files."""
 
     def __init__(self, url: str) -> None:
         self.processing_polls: float = 0
@@ -82,7 +82,7 @@ class Files:
         return len(self._unexpired())
 
     def advance(self, *, hours: float) -> None:
-        """Move the clock of the Files API forward. A file expires 48 hours after its upload."""
+        """Move the Files API's clock forward by `hours`. A file expires 48 hours after upload."""
         self._clock_offset += timedelta(hours=hours)
 
     def expire(self) -> None:
@@ -91,19 +91,20 @@ class Files:
             self._files.clear()
 
     def interrupt(self, *, after: int) -> None:
-        """Drop the connection, once, when an upload has delivered this many bytes.
+        """Drop the connection, once, when an upload has delivered `after` bytes.
 
         Each call adds one interruption. They take effect in the order of the calls.
         """
         self._interruptions.append(after)
 
     def take_interruption(self, offset: int) -> int | None:
-        """Return the place of the next interruption, if an upload that gets this far meets it."""
+        """Remove and return the next interruption, if it is at or before `offset`."""
         with self._lock:
             is_due = self._interruptions and self._interruptions[0] <= offset
             return self._interruptions.pop(0) if is_due else None
 
     def add_routes(self, route: Callable[..., object]) -> None:
+        """Register the routes that list, get and delete files. `route` is `Emulator.route`."""
         route("GET", r"/v1\w*/files", self._list)
         route("GET", r"/v1\w*/files/(?P<id>[^/:]+)", self._get)
         route("DELETE", r"/v1\w*/files/(?P<id>[^/:]+)", self._delete)
@@ -111,7 +112,18 @@ class Files:
     def create(
         self, *, project: str, fields: dict[str, Any], mime_type: str, size: int, sha256: str
     ) -> UploadedFile | Fail:
-        """Keep a finished upload. `fields` is the `file` object that its first request held."""
+        """Record a finished upload. The emulator's upload routes call this.
+
+        Args:
+            project: A digest of the uploader's credential.
+            fields: The `file` object of the upload's first request.
+            mime_type: The declared type.
+            size: The number of bytes received.
+            sha256: The hash of the content, in hex.
+
+        Returns:
+            The file, or a 409 if its name is taken.
+        """
         name = fields.get("name") or f"files/{secrets.token_hex(6)}"
         file = UploadedFile(
             name=name,
@@ -131,7 +143,7 @@ class Files:
         return file
 
     def check_references(self, request: Received) -> Fail | None:
-        """Refuse a request that names one of this emulator's files, unless that is active."""
+        """Return an error if `request` names a file of this emulator that is not active."""
         if self._prefix.encode() not in request.body:
             return None
         for uri in _uris(request.json):
@@ -180,7 +192,7 @@ class Files:
         size, token = request.query.get("pageSize", "0"), request.query.get("pageToken", "")
         if not size.isdecimal() or int(size) > 100:
             raise Refusal("pageSize must be at most 100.")
-        # A token is a place in the order, so a deletion between two pages makes none skip a file.
+        # A token is a sort key, so a deletion between two pages does not skip a file.
         own = [file for file in self if file.project == project_of(request)]
         files = {f"{_timestamp(file.created)} {file.name}": file for file in own}
         places = sorted((place for place in files if not token or place < token), reverse=True)

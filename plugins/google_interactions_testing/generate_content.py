@@ -1,4 +1,4 @@
-"""A script's replies in the words of the generateContent API."""
+"""Writes a script's replies in the format of the generateContent API."""
 
 import json
 import re
@@ -32,8 +32,8 @@ _FINISH_REASONS = {
 }
 
 
-class GenerateContent:
-    """`Say.steps` holds parts here, and a `Say.status` of any other name is a finish reason."""
+class GenerateContentAPI:
+    """For this API, `Say.steps` holds parts, and any other `Say.status` is a finish reason."""
 
     stream_end = b""
 

@@ -1,4 +1,4 @@
-"""A script's replies in the words of the Interactions API."""
+"""Writes a script's replies in the format of the Interactions API."""
 
 import html
 import json
@@ -22,7 +22,7 @@ _CODES = {
 }
 
 
-class Interactions:
+class InteractionsAPI:
     stream_end = b"event: done\ndata: [DONE]\n\n"
 
     def __init__(self) -> None:

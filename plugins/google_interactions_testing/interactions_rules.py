@@ -36,7 +36,7 @@ def refuse_unknown(fields: Collection[str], known: Collection[str]) -> None:
 
 
 def requires_signed_calls(model: str) -> bool:
-    """Models before Gemini 3 take back a function call that has no signature."""
+    """Whether a model refuses unsigned function calls in its history, as Gemini 3 and later do."""
     return not model.removeprefix("models/").startswith(("gemini-1", "gemini-2"))
 
 

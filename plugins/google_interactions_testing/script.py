@@ -28,6 +28,7 @@ class Cite:
     title: str = ""
 
     def byte_range(self, text: str) -> tuple[int, int]:
+        """Return the start and the end of `span` in `text`, in UTF-8 bytes."""
         start = text.encode().index(self.span.encode())
         return start, start + len(self.span.encode())
 
@@ -56,8 +57,11 @@ class Say:
     """A list gives the pieces of a stream. A string is streamed word by word."""
     _: KW_ONLY
     thoughts: Sequence[str] = ()
+    """Summaries of the model's thinking."""
     calls: Sequence[Call] = ()
+    """The functions that the model calls."""
     citations: Sequence[Cite] = ()
+    """The sources of the text."""
     searches: Sequence[str] = ()
     """Queries that Google Search ran."""
     media: Sequence[Media] = ()
@@ -79,10 +83,12 @@ class Say:
 
     @property
     def whole_text(self) -> str:
+        """The answer's text, with its pieces joined."""
         return "".join(self.text)
 
     @property
     def pieces(self) -> list[str]:
+        """The pieces in which the text is streamed."""
         if not isinstance(self.text, str):
             return list(self.text)
         first, *rest = self.text.split(" ")
@@ -120,6 +126,7 @@ class Received:
 
     @cached_property
     def json(self) -> Any:
+        """The body, parsed as JSON."""
         return json.loads(self.body)
 
 
@@ -128,7 +135,7 @@ Action: TypeAlias = Step | Callable[[Received], Step]
 
 
 def sse(*events: Mapping[str, Any]) -> bytes:
-    """Return events as the bytes of a stream, for `Raw`."""
+    """Return `events` as the bytes of a server-sent-events stream, for `Raw`."""
     frames = []
     for event in events:
         name = f"event: {event['event_type']}\n" if "event_type" in event else ""

@@ -1,4 +1,4 @@
-"""Signatures that any emulator can verify, so that a saved history outlives its maker."""
+"""Signatures that any emulator can verify, so that a saved history works with a later one."""
 
 import base64
 import hashlib

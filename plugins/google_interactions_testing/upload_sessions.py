@@ -18,7 +18,7 @@ _MAX_FILE_BYTES = 2 << 30
 class UploadSessions:
     def __init__(self, url: str, files: Files) -> None:
         self._url, self._files = url, files
-        self._sessions: dict[str, _Session] = {}
+        self._sessions: dict[str, _UploadSession] = {}
 
     def add_routes(self, route: Callable[..., object]) -> None:
         route("POST", r"/upload/v1\w*/files", self._start)
@@ -39,7 +39,7 @@ class UploadSessions:
         check_name(fields.get("name"))
         mime_type = headers.get("x-goog-upload-header-content-type", "application/octet-stream")
         id = secrets.token_urlsafe(24)
-        self._sessions[id] = _Session(project_of(request), fields, mime_type, int(size))
+        self._sessions[id] = _UploadSession(project_of(request), fields, mime_type, int(size))
         url = f"{self._url}/upload/v1beta/files?upload_id={id}&upload_protocol=resumable"
         return Raw(
             b"",
@@ -61,7 +61,7 @@ class UploadSessions:
                 return session.status()
             return self._receive(session, request)
 
-    def _receive(self, session: "_Session", request: Received) -> Raw | Fail | HangUp:
+    def _receive(self, session: "_UploadSession", request: Received) -> Raw | Fail | HangUp:
         commands, piece = _commands(request), request.body
         end = session.received + len(piece)
         if session.file or not commands <= {"upload", "finalize"}:
@@ -88,7 +88,7 @@ class UploadSessions:
         return session.status() if cut is None else HangUp()
 
 
-class _Session:
+class _UploadSession:
     def __init__(self, project: str, fields: dict[str, Any], mime_type: str, size: int) -> None:
         self.project, self.fields, self.mime_type, self.size = project, fields, mime_type, size
         self.received = 0

@@ -9,7 +9,7 @@ from google_interactions import Usage, hookimpl
 def normalize_usage(dialect: str, raw: dict[str, Any]) -> Usage | None:
     if dialect != "google_interactions":
         return None
-    # Google counts tool use apart from input, and thinking apart from output, but bills them so.
+    # Google reports tool use and thinking separately, but bills them as input and as output.
     tool_use = raw.get("total_tool_use_tokens", 0)
     output = raw.get("total_output_tokens", 0) + raw.get("total_thought_tokens", 0)
     # Every counter is optional. Without one for the prompt, the total still includes it.
