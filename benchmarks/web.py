@@ -94,10 +94,14 @@ class Visitor:
         response = self.post(message=self.question)
         self.worker = int(response.headers["X-Worker"])
         while (ending := self.read(response)) != "done":
+            if ending == "HTTP 204":  # Nothing is running, so the page reads the history.
+                ending = self.read_history()
             self.happenings[ending] += 1
+            if ending == "found completed":
+                return
             if self.happenings.total() > 10:
                 return
-            response = self.post(resume=1) if ending == "interrupted" else self.follow()
+            response = self.post(resume=1) if ending.endswith("interrupted") else self.follow()
 
     def read(self, response):
         if response.status_code != 200:
@@ -126,9 +130,16 @@ class Visitor:
                 return requests.get(self.url + "stream", headers=headers, stream=True, timeout=120)
         raise RuntimeError("The site is down")
 
+    def read_history(self):
+        [turn] = self.turns()
+        self.text = "".join(message["text"] for message in turn["messages"][1:])
+        return f"found {turn['status']}"
+
+    def turns(self):
+        return requests.get(self.url + "history", timeout=60).json()["turns"]
+
     def saved(self):
-        turns = requests.get(self.url + "history", timeout=60).json()["turns"]
-        return [message["text"] for turn in turns for message in turn["messages"]]
+        return [message["text"] for turn in self.turns() for message in turn["messages"]]
 
 
 def measure_load(gemini, url, database, count):

@@ -7,6 +7,7 @@ own. With one connection each they would exhaust the server, and connecting each
 import os
 import threading
 import time
+from collections import deque
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import Any
@@ -44,7 +45,7 @@ class _Pool:
     """It holds the driver's connections, so each thread keeps its own Django wrapper."""
 
     def __init__(self) -> None:
-        self._slots = threading.Semaphore(_SIZE)
+        self._slots = _FairSemaphore(_SIZE)
         self._lock = threading.RLock()  # A finalizer may use the store on a thread that holds it.
         self._idle: list[tuple[float, Any]] = []
         self._is_tended = False
@@ -96,3 +97,33 @@ class _Pool:
         for connection in expired:
             with suppress(Exception):  # Drivers differ in what they raise for a broken one.
                 connection.close()
+
+
+class _FairSemaphore:
+    """Serves threads in order. Under load, the standard one can starve a turn of its lease."""
+
+    def __init__(self, count: int) -> None:
+        self._free = count
+        self._lock = threading.RLock()
+        self._waiting: deque[threading.Event] = deque()
+
+    def acquire(self, timeout: float) -> bool:
+        with self._lock:
+            if self._free:
+                self._free -= 1
+                return True
+            self._waiting.append(turn := threading.Event())
+        try:
+            turn.wait(timeout)
+        finally:
+            with self._lock:
+                if not (is_served := turn.is_set()):
+                    self._waiting.remove(turn)
+        return is_served
+
+    def release(self) -> None:
+        with self._lock:
+            if self._waiting:
+                self._waiting.popleft().set()
+            else:
+                self._free += 1

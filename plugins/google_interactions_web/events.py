@@ -2,6 +2,7 @@
 
 import json
 import math
+import threading
 import time
 from collections.abc import AsyncGenerator, Callable, Collection, Generator, Iterator
 from concurrent.futures import wait
@@ -9,14 +10,14 @@ from contextlib import AbstractContextManager, nullcontext, suppress
 from types import MappingProxyType
 from typing import Any, Literal, TypedDict, Unpack
 
-from google_interactions import Chat, ClosedError, Reply, RequestError, Stream, TurnStream
+from google_interactions import Chat, ClosedError, Delta, Reply, RequestError, Stream, TurnStream
 
 from .ai_sdk import AISDKProtocol
 from .errors import ErrorMap, check_error_map, report
 from .native import NativeProtocol
 from .presenter import Presenter, Private, find_turn
 from .protocol import Protocol
-from .reader import Reader
+from .reader import Chunks, Reader
 
 HEADERS = MappingProxyType(
     {
@@ -54,7 +55,7 @@ class StreamOptions(TypedDict, total=False):
     browser_tools: Collection[str]
     """The names of the functions that the page runs. It sees their arguments and results."""
     file_url: str | None
-    """The address of the chat's `file` action. Without one, files go as `data:` URLs."""
+    """The address of the chat's `file` action. Without one, files go as data URLs."""
 
 
 def make_protocol(options: StreamOptions, chat: Chat[Any] | None) -> Protocol:
@@ -105,7 +106,7 @@ class EventStream:
         self._heartbeat = options.get("heartbeat", 15)
         self._errors = options.get("errors") or {}
         self._is_partial = options.get("partial", False)
-        self._closed = False
+        self._closed, self._closing = False, threading.RLock()
         self.headers = {**HEADERS, **self._protocol.headers}
         """The headers to send."""
         self.reading_context: Callable[[], AbstractContextManager[object]] = nullcontext
@@ -123,7 +124,7 @@ class EventStream:
             yield self._opening()
             if self._heartbeat is None:
                 with context:
-                    yield from self._chunks()
+                    yield from (chunk for chunk, _ in self._chunks())
             else:
                 yield from self._with_heartbeats(Reader(self._chunks(), context))
         finally:
@@ -132,40 +133,37 @@ class EventStream:
     async def __aiter__(self) -> AsyncGenerator[bytes, None]:
         import asyncio  # It is slow to import.
 
-        reader = Reader(self._chunks(), self.reading_context())
+        context, reader = self.reading_context(), None
         try:
             yield self._opening()
-            while True:
-                chunk = asyncio.wrap_future(reader.read())
-                while not (await asyncio.wait([chunk], timeout=self._heartbeat))[0]:
+            reader = Reader(self._chunks(), context)
+            while not reader.is_exhausted:
+                arrival = asyncio.wrap_future(reader.arrival())
+                while not (await asyncio.wait([arrival], timeout=self._heartbeat))[0]:
                     yield _COMMENT
-                if not chunk.result():
-                    break
-                yield chunk.result()
+                for chunk in reader.take():
+                    yield chunk
         finally:
             # Closing may write to the store. It goes on even if this task is cancelled again.
             closing = asyncio.get_running_loop().run_in_executor(None, self.close)
-            ended = asyncio.wrap_future(reader.stop())
-            await asyncio.shield(asyncio.gather(closing, ended))
+            ended = [asyncio.wrap_future(reader.stop())] if reader else []
+            await asyncio.shield(asyncio.gather(closing, *ended))
 
     def close(self) -> None:
         """End the call, or leave a started turn. Safe to repeat, and from any thread."""
         self._closed = True
-        self._stream.close()
+        with self._closing:  # The reader must not release a connection that closing still uses.
+            self._stream.close()
 
     def _with_heartbeats(self, reader: Reader) -> Iterator[bytes]:
-        chunk = reader.read()
         try:
-            while True:
-                while not wait([chunk], self._heartbeat).done:
+            while not reader.is_exhausted:
+                arrival = reader.arrival()
+                while not wait([arrival], self._heartbeat).done:
                     yield _COMMENT
-                if not chunk.result():
-                    return
-                yield chunk.result()
-                chunk = reader.read()
+                yield from reader.take()
         finally:
-            if not chunk.done():
-                self.close()
+            self.close()
             reader.stop().result()  # A running tool still needs the request's resources.
 
     def _opening(self) -> bytes:
@@ -177,11 +175,11 @@ class EventStream:
         stream = self._stream
         return stream.last_event_id if can_skip and isinstance(stream, TurnStream) else None
 
-    def _chunks(self) -> Generator[bytes, None, None]:
+    def _chunks(self) -> Chunks:
         try:
             try:
-                for frames in self._partials() if self._is_partial else self._events():
-                    yield frames.encode() or _COMMENT
+                for frames, reads_ahead in self._partials() if self._is_partial else self._events():
+                    yield frames.encode() or _COMMENT, reads_ahead
                     if self._closed:  # Another thread may be inside the stream, closing it.
                         return
                 ending = self._ending(self._stream.reply())
@@ -191,25 +189,26 @@ class EventStream:
                 if not self._was_removed():
                     raise
                 ending = self._ending(Reply.from_text("")) | {"status": "stopped"}
-            yield self._protocol.done(ending).encode()
+            yield self._protocol.done(ending).encode(), True
         except Exception as error:
-            yield self._protocol.error(report(error, self._errors)).encode()
+            yield self._protocol.error(report(error, self._errors)).encode(), True
         finally:
             self.close()
 
-    def _events(self) -> Iterator[str]:
-        return (self._protocol.event(event, self._event_id()) for event in self._stream)
+    def _events(self) -> Iterator[tuple[str, bool]]:
+        for event in self._stream:
+            yield self._protocol.event(event, self._event_id()), isinstance(event, Delta)
 
-    def _partials(self) -> Iterator[str]:
+    def _partials(self) -> Iterator[tuple[str, bool]]:
         not_before = 0.0
         for value in self._stream.iter_partial():
             if time.monotonic() < not_before:
-                yield ""
+                yield "", True
                 continue
             frames = self._protocol.partial(value)
             if len(frames) > _SMALL_PARTIAL_BYTES:
                 not_before = time.monotonic() + len(frames) / _PARTIAL_BYTES_A_SECOND
-            yield frames
+            yield frames, False
 
     def _ending(self, reply: Reply[Any]) -> dict[str, Any]:
         if self._chat and isinstance(self._stream, TurnStream):

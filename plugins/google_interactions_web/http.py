@@ -10,6 +10,8 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from .events import EventStream
 
+_ENCODER = json.JSONEncoder(separators=(",", ":"))
+
 
 @dataclass(frozen=True, kw_only=True)
 class WebRequest:
@@ -45,4 +47,4 @@ def json_response(data: object, status: int = 200, **headers: str) -> WebRespons
 
 def json_line(data: object) -> str:
     """JSON in ASCII holds no line break of any kind, so no text can end or begin an event."""
-    return json.dumps(data, separators=(",", ":"))
+    return _ENCODER.encode(data)

@@ -22,7 +22,7 @@ def message_data(
 
     Args:
         message: What to show.
-        url_for: Returns the address of a file's content. The default is a `data:` URL.
+        url_for: Returns the address of a file's content. The default is a data URL.
     """
     text = message.text
     wide = [found.start() for found in _TWO_UNITS.finditer(text)] if message.citations else []

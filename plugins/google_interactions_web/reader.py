@@ -1,53 +1,77 @@
 """Reads a response's chunks on another thread, so that the server's can send heartbeats."""
 
 import threading
-from collections.abc import Generator
+from collections import deque
+from collections.abc import Generator, Iterator
 from concurrent.futures import Future
-from contextlib import AbstractContextManager, closing
+from contextlib import AbstractContextManager, closing, suppress
 from contextvars import copy_context
 from queue import SimpleQueue
+from typing import TypeAlias
+
+Chunks: TypeAlias = Generator[tuple[bytes, bool], None, None]
+"""Each chunk, and whether it is safe to read further before the chunk has been sent."""
 
 
 class Reader:
-    """Reads one chunk each time it is asked, so no tool runs for a browser that has left."""
+    """Reads ahead through text, but runs no tool until the chunk before it has been sent."""
 
-    def __init__(
-        self, chunks: Generator[bytes, None, None], context: AbstractContextManager[object]
-    ) -> None:
-        self._chunks, self._context = chunks, context
-        self._asked: SimpleQueue[Future[bytes] | None] = SimpleQueue()
-        self._ended: Future[None] = Future()
-        self._ended.set_running_or_notify_cancel()
+    def __init__(self, chunks: Chunks, context: AbstractContextManager[object]) -> None:
+        self._ready: deque[tuple[bytes, bool]] = deque()
+        self._waiters: deque[Future[None]] = deque()
+        self._may_go_on: SimpleQueue[bool] = SimpleQueue()
+        self._ended = _uncancellable()
+        arguments = (self._run, chunks, context)
         threading.Thread(
-            target=copy_context().run,
-            args=(self._run,),
-            name="google-interactions-web",
-            daemon=True,
+            target=copy_context().run, args=arguments, name="google-interactions-web", daemon=True
         ).start()
 
-    def read(self) -> Future[bytes]:
-        """Ask for the next chunk, which is empty at the end."""
-        chunk: Future[bytes] = Future()
-        chunk.set_running_or_notify_cancel()
-        self._asked.put(chunk)
-        return chunk
+    @property
+    def is_exhausted(self) -> bool:
+        return self._ended.done() and not self._ready
+
+    def arrival(self) -> Future[None]:
+        """Return a future that is done once there is a chunk to take, or the thread has ended."""
+        waiter = _uncancellable()
+        self._waiters.append(waiter)
+        if self._ready or self._ended.done():
+            self._wake()
+        return waiter
+
+    def take(self) -> Iterator[bytes]:
+        """Yield the chunks that are ready."""
+        while self._ready:
+            chunk, reads_ahead = self._ready.popleft()
+            yield chunk
+            if not reads_ahead:
+                self._may_go_on.put(True)
 
     def stop(self) -> Future[None]:
-        """Ask the thread to close the generator and leave the context, once it is free."""
-        self._asked.put(None)
+        """Return a future for the thread's end. The caller must close the stream, too."""
+        self._may_go_on.put(False)
         return self._ended
 
-    def _run(self) -> None:
-        asked = self._asked.get()
+    def _wake(self) -> None:
+        with suppress(IndexError):  # Both threads may come here, and one gets the waiter.
+            self._waiters.pop().set_result(None)
+
+    def _run(self, chunks: Chunks, context: AbstractContextManager[object]) -> None:
         try:
-            with self._context, closing(self._chunks):
-                while asked:
-                    asked.set_result(next(self._chunks, b""))
-                    asked = self._asked.get()
+            with context, closing(chunks):
+                for chunk in chunks:
+                    self._ready.append(chunk)
+                    if self._waiters:
+                        self._wake()
+                    if not (chunk[1] or self._may_go_on.get()):
+                        break
         except BaseException as error:
-            if asked:
-                asked.set_exception(error)
-            else:
-                self._ended.set_exception(error)
-                return
-        self._ended.set_result(None)
+            self._ended.set_exception(error)
+        else:
+            self._ended.set_result(None)
+        self._wake()
+
+
+def _uncancellable() -> Future[None]:
+    future: Future[None] = Future()
+    future.set_running_or_notify_cancel()
+    return future

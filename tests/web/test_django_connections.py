@@ -1,6 +1,7 @@
 """Many streams at once need few of PostgreSQL's connections."""
 
 import threading
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
 import psycopg
@@ -11,7 +12,7 @@ from django.db import connections
 from django.db.backends.signals import connection_created
 
 from browser_events import wait_until
-from google_interactions import StoreError
+from google_interactions import Message, StoreError
 from google_interactions_django import get_model, stream_response
 from google_interactions_testing import Say
 from web_servers import Events, Visitor, asgi_server, wsgi_server
@@ -70,3 +71,21 @@ def test_the_store_reuses_connections_and_recovers_from_cut_ones(gemini, databas
     with suppress(StoreError):
         chat.turns()
     assert chat.turns() == []
+
+
+def test_many_threads_share_eight_connections(gemini, database):
+    opened, most = [], []
+
+    def note(connection, **kwargs):
+        opened.append(connection.connection)
+        most.append(sum(not each.closed for each in opened))
+
+    def work(number):
+        chat = get_model().chat(f"django:{database}", str(number))
+        chat.extend([Message("user", "Hi"), Message("assistant", str(number))])
+        return chat.messages[-1].text
+
+    connection_created.connect(note)
+    with ThreadPoolExecutor(60) as threads:
+        assert list(threads.map(work, range(120))) == [str(number) for number in range(120)]
+    assert max(most) <= 8

@@ -259,3 +259,14 @@ def test_generated_files_are_sent_under_a_harmless_type(gemini, model, body, giv
     gemini.script(Say("Here.", media=[Media.from_bytes(b"abc", given)]))
     [file] = parsed(body(model.stream("Draw")))[-1][1]["files"]
     assert file == {"kind": "image", "mime_type": sent, "url": f"data:{sent};base64,YWJj"}
+
+
+def test_no_tool_runs_for_a_browser_that_has_left(gemini, model):
+    ran = []
+    gemini.script(Call("act"))
+    chunks = iter(
+        EventStream(model.run_stream("Hi", tools=[Function("act", handler=lambda: ran.append(1))]))
+    )
+    assert any(b"tool_call" in chunk for chunk in chunks)
+    chunks.close()
+    assert ran == []
