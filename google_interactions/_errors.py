@@ -46,6 +46,8 @@ class InteractionsError(Exception):
     """Set when a run fails midway: pass it as the input to go on without repeating a tool."""
     retryable: bool = False
     """Whether sending the same request again may succeed."""
+    may_have_acted: bool = False
+    """Whether an MCP server that Google calls may have acted, so that a repeat could act twice."""
     affects_all_requests: bool = False
     """Whether every other request from this account would fail too, as with a revoked key."""
     affects_model: bool = False

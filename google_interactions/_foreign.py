@@ -7,7 +7,7 @@ its reply, text and resume point belong to another conversation.
 from ._errors import InteractionsError
 
 _MARK = "_left_its_call"
-_ABOUT_ITS_CALL = (_MARK, "reply", "partial_text", "resume", "retryable")
+_ABOUT_ITS_CALL = (_MARK, "reply", "partial_text", "resume", "retryable", "may_have_acted")
 
 
 def mark_as_reported(error: BaseException) -> None:

@@ -24,6 +24,7 @@ from requests.adapters import HTTPAdapter
 from urllib3.exceptions import ConnectTimeoutError, NewConnectionError
 
 from .body import FileBody
+from .credential import Secret
 from .watch import Watch, current_watch
 
 if TYPE_CHECKING:
@@ -32,6 +33,8 @@ else:
     _Base = object  # The mixins extend whichever class a session turns out to use.
 
 _WRITE_SIZE = 1 << 18
+_CREDENTIAL_HEADERS = ("authorization", "proxy-authorization", "x-goog-api-key")
+_HIDDEN = "[redacted]"
 _HELD_SIZE = 1 << 16
 # A chunk's size. The last one, of size 0, is left to http.client.
 _CHUNK_HEAD = re.compile(rb"([1-9a-fA-F][0-9a-fA-F]{0,7})\r\n")
@@ -115,9 +118,31 @@ def _can_watch(cls: Any) -> bool:
     )
 
 
+def _hide_credentials(headers: Any, watch: Watch) -> dict[str, Any]:
+    """Return the headers for vcrpy, which would write each credential into its cassette."""
+    shown = dict(headers)
+    for name, value in headers.items():
+        is_secret = isinstance(value, Secret) or name.lower() in _CREDENTIAL_HEADERS
+        if is_secret and value != _HIDDEN:
+            watch.hidden_headers[name.lower()], shown[name] = value, _HIDDEN
+    return shown
+
+
+class _BehindRecorder(_Base):  # type: ignore[misc]
+    """The connection through which vcrpy really sends. It puts the hidden credentials back."""
+
+    def putheader(self, header: Any, *values: Any) -> None:
+        if values == (_HIDDEN,) and (watch := current_watch.get()):
+            values = (watch.hidden_headers.get(header.lower(), _HIDDEN),)
+        super().putheader(header, *values)
+
+
 class _Pool(_Base):  # type: ignore[misc]
     def urlopen(self, *args: Any, **kwargs: Any) -> Any:
-        if current_watch.get() and not _comes_from_urllib3(self.ConnectionCls, "request"):
+        watch = current_watch.get()
+        if watch and not _comes_from_urllib3(self.ConnectionCls, "request"):
+            if hasattr(self.ConnectionCls, "cassette"):
+                kwargs["headers"] = _hide_credentials(kwargs.get("headers") or {}, watch)
             # A recorder such as vcrpy saves the request, so it needs plain strings and bytes.
             kwargs["headers"] = {
                 name: str(value) if isinstance(value, str) else value
@@ -131,6 +156,8 @@ class _Pool(_Base):  # type: ignore[misc]
         connection = super()._get_conn(*args, **kwargs)
         if not (watch := current_watch.get()):
             return connection
+        if real := vars(connection).get("real_connection"):
+            _extend(real, _BehindRecorder)
         if not isinstance(connection, _Connection) and _can_watch(type(connection)):
             # A SOCKS connection, for one, has its own way to reach the host.
             direct = _comes_from_urllib3(type(connection), "connect", "_new_conn")

@@ -28,6 +28,8 @@ class Watch:
         self.sent: bool | None = None
         """Whether any byte of the request was sent. None if its connection is not under this watch.
         """
+        self.hidden_headers: dict[str, str] = {}
+        """The credentials that were kept from a recorder, by their headers' lower-case names."""
         self.fetching_token = False
         """Whether the session is requesting its own access token at the moment."""
         self._reading: socket.socket | None = None  # The socket that has `_read_timeout` set.

@@ -54,12 +54,14 @@ class Content:
 class Assembler(Protocol):
     """Folds the events of one stream into an `Outcome`.
 
-    An assembler may have three more members, which the core uses if they are there:
+    An assembler may have four more members, which the core uses if they are there:
 
     - `usage`, the native counters that have come so far, or None.
     - `checkpoint()`, which is called when the stream was cut. It returns the `Outcome` so far
       with a `continuation_token` if the reply can go on from that token with no output
       repeated or lost, and otherwise None.
+    - `so_far()`, which returns the `Outcome` of a stream that failed or was closed, so that the
+      meter can count its thoughts and its uses of hosted tools.
     - `may_go_on`, which is true beside `finished` if the service is known to send more after
       such a closing event. The core then reads on, and accepts only an orderly end of the stream.
     """
@@ -143,6 +145,13 @@ class Dialect(ABC):
         """Return whether `declaration`, a dict in `tools=`, declares functions in this format.
 
         The core refuses such a dict, because it could not check or run the calls.
+        """
+        return False
+
+    def declares_action(self, declaration: Mapping[str, Any]) -> bool:
+        """Return whether a hosted tool can change something outside Google, as an MCP server can.
+
+        The core never repeats a request with such a tool once the service may have begun it.
         """
         return False
 

@@ -20,7 +20,8 @@ logger = logging.getLogger("google_interactions")
 
 R = TypeVar("R")
 
-_MAX_CREDENTIALS = 100
+_MAX_API_KEYS = 100
+_MAX_TOKENS = 4  # A hook may make a new token for each attempt, all for the same account.
 
 
 @dataclass
@@ -58,7 +59,7 @@ class Attempts:
                 if wait is None and not blames_credential:
                     raise
                 credential = self._credential(number + 1, error)
-                if blames_credential and credential not in tried and number < _MAX_CREDENTIALS:
+                if blames_credential and _is_worth_trying(credential, tried):
                     continue  # Another key has its own limits, so there is nothing to wait for.
                 if wait is None:
                     raise
@@ -95,3 +96,8 @@ class Attempts:
         if answer:
             self.secrets += [answer.secret, answer.secret.rpartition(" ")[2]]
         return answer
+
+
+def _is_worth_trying(credential: Credential | None, tried: list[Credential | None]) -> bool:
+    is_api_key = credential is not None and credential.header.lower() == "x-goog-api-key"
+    return credential not in tried and len(tried) < (_MAX_API_KEYS if is_api_key else _MAX_TOKENS)

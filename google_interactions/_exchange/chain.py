@@ -110,7 +110,8 @@ class Chain:
         service = self.service
         if max_retries is not None:
             service = replace(service, max_retries=max_retries)
-        return (yield from Wrapping(self.pipeline, service, request, send_on).flow(wrap))
+        inner = self.pipeline.plugins.implementing("wrap_request")[position + 1 :]
+        return (yield from Wrapping(self.pipeline, service, request, send_on, inner).flow(wrap))
 
 
 def _always_with_deltas(flow: Flow) -> Flow:
@@ -142,5 +143,6 @@ def _replacing(rejected: list[Reply[Any]], reply: Reply[Any]) -> Reply[Any]:
         reply,
         usage=Usage.sum(each.usage for each in (*rejected, reply)),
         hosted=[use for each in (*rejected, reply) for use in each.hosted],
+        _charges=tuple(charge for each in (*rejected, reply) for charge in each.charges),
         continuation=replace(last, outlines=outlines, answer_start=first.answer_start),
     )

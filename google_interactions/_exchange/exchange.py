@@ -3,24 +3,26 @@
 import math
 from collections.abc import Generator
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
 from .._connection.credential import Credential
 from .._connection.deadline import Deadline
 from .._dialects.base import Outcome
-from .._errors import ClosedError, InteractionsError, ProtocolError, TransportError
+from .._errors import APIError, ClosedError, InteractionsError, ProtocolError, TransportError
 from .._foreign import foreign_errors
 from .._prepare.pipeline import Pipeline
 from .._records.charge import Charge
 from .._records.reply import Event, Flow, Reply
 from .._records.request import Request
+from .._records.tools import HostedTool
 from .._records.usage import Usage
 from .._records.wire import WireRequest
 from . import meter
 from .attempts import Attempts
 from .receiving import Receiver
-from .replies import as_deltas, build_reply
+from .replies import as_deltas, build_reply, tidy_use
 from .service import Service
 from .validation import validate_reply
 
@@ -80,7 +82,7 @@ class Exchange:
             deadline=self._deadline,
             url=wire.url,
             request=request,
-            max_retries=self._max_retries,
+            max_retries=self._service.max_retries if self._parts else self._max_retries,
         )
         return attempts.run(partial(self._attempt, request, wire, attempts))
 
@@ -118,11 +120,17 @@ class Exchange:
                     part = final = validate_reply(part, last_text, request)
         except BaseException as error:
             attempts.hide_secrets(error)
-            attempts.may_repeat = not receiver.has_emitted
             abandoned = isinstance(error, GeneratorExit)
             cause = ClosedError("The stream was closed before it ended") if abandoned else error
             if isinstance(error, TransportError) and not sent:
                 error.unsent = True
+            attempts.may_repeat = not receiver.has_emitted
+            if (
+                sent
+                and isinstance(error, InteractionsError)
+                and self._may_have_acted(request, error)
+            ):
+                error.may_have_acted, error.retryable, attempts.may_repeat = True, False, False
             charge = Charge(model=request.model)
             if part:
                 charge = meter.charge_for_reply(request, wire, part)
@@ -157,4 +165,25 @@ class Exchange:
         with suppress(Exception):  # The attempt must be counted even if a normalizer failed it.
             reported = meter.normalize(self._pipeline.plugins, request.dialect, receiver.counters)
         salvaged = error.partial_text if isinstance(error, InteractionsError) else ""
-        return meter.charge_for_failure(request, wire, error, reported, receiver.text or salvaged)
+        written, hosted = receiver.text or salvaged, []
+        with suppress(Exception):  # What arrived may be malformed.
+            if content := receiver.content_so_far():
+                if not (reported and reported.thought_tokens):
+                    written += "".join(content.thoughts)
+                hosted = [tidy_use(use, request, self._pipeline.plugins) for use in content.hosted]
+        charge = meter.charge_for_failure(request, wire, error, reported, written)
+        return replace(charge, hosted=hosted) if hosted else charge
+
+    def _may_have_acted(self, request: Request, error: InteractionsError) -> bool:
+        """Whether a hosted tool may have changed something before a sent attempt failed."""
+        if isinstance(error, APIError):
+            status = error.status_code  # A 500 or a gateway's timeout can follow any work.
+            if 300 <= status < 500 or status == 503:
+                return False
+        elif isinstance(error, TransportError) and error.unsent:
+            return False
+        return any(
+            self._pipeline.dialect.declares_action(tool.declarations.get(request.dialect, {}))
+            for tool in request.tools
+            if isinstance(tool, HostedTool)
+        )

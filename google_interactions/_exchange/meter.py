@@ -22,7 +22,7 @@ def charge_for_reply(request: Request, wire: WireRequest, reply: Reply[Any]) -> 
         model=reply.model,
         usage=reply.usage or estimate(wire, None, written),
         estimated=reply.usage is None,
-        service_tier=reply.service_tier or request.settings.get("service_tier"),
+        service_tier=reply.service_tier,
         hosted=reply.hosted,
     )
 

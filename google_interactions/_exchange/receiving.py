@@ -6,7 +6,7 @@ from typing import Any
 
 from .._connection.events import EventReader
 from .._connection.response import Response
-from .._dialects.base import Assembler, Dialect, Outcome
+from .._dialects.base import Assembler, Content, Dialect, Outcome
 from .._errors import (
     ClosedError,
     DeadlineError,
@@ -39,6 +39,11 @@ class Receiver:
     def counters(self) -> dict[str, Any] | None:
         """The service's latest token counters, if any have arrived."""
         return self._outcome.usage if self._outcome else getattr(self._assembler, "usage", None)
+
+    def content_so_far(self) -> Content | None:
+        """Return what a failed attempt had brought, if its dialect can tell."""
+        outcome = self._outcome or getattr(self._assembler, "so_far", lambda: None)()
+        return self._dialect.read([outcome]) if outcome else None
 
     def receive(
         self, response: Response, secrets: Iterable[str]

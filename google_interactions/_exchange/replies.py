@@ -35,7 +35,7 @@ def build_reply(
     try:
         if last.status == "requires_action" and not content.tool_calls:
             raise ProtocolError("The reply requires action, but holds no call to answer")
-        hosted = [_tidy(use, request, pipeline.plugins) for use in content.hosted]
+        hosted = [tidy_use(use, request, pipeline.plugins) for use in content.hosted]
     except InteractionsError as error:
         error.partial_text = content.text
         raise
@@ -63,7 +63,7 @@ def build_reply(
             attachments={**attachments, **huge_files} if huge_files else attachments,
             answer_start=len(earlier) + len(wire.encoded_steps),
         ),
-        service_tier=last.service_tier,
+        service_tier=last.service_tier or request.settings.get("service_tier"),
     )
     return reply, content.last_text
 
@@ -100,7 +100,7 @@ def as_deltas(reply: Reply[Any]) -> Iterator[Event]:
     yield from AudioDelta.from_media(reply.media)
 
 
-def _tidy(use: HostedUse, request: Request, plugins: Plugins) -> HostedUse:
+def tidy_use(use: HostedUse, request: Request, plugins: Plugins) -> HostedUse:
     for tool in (*request.tools, *plugins.hosted_tools.values()):
         reader = tool.readers.get(request.dialect) if isinstance(tool, HostedTool) else None
         if reader and (tidied := reader(use)) is not None:

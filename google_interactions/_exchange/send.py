@@ -1,5 +1,6 @@
 """What `wrap_request` works with: `send`, and the answer that it returns."""
 
+from contextlib import suppress
 from typing import TYPE_CHECKING, Any, Self
 
 from .._errors import CapabilityError, PluginError, RequestError
@@ -9,7 +10,7 @@ from .._prepare.linking import inline_files
 from .._prepare.pipeline import encode_steps
 from .._records.links import InlineFile
 from .._records.profile import Profile
-from .._records.reply import Delta, Flow, Reply, TextDelta
+from .._records.reply import Delta, Flow, Reply, TextDelta, ThoughtDelta
 from .._records.request import Request
 
 if TYPE_CHECKING:
@@ -25,7 +26,8 @@ class Answer:
 
     def __init__(self, flow: Flow) -> None:
         self._flow = flow
-        self._pieces: list[str] = []
+        self._pieces: list[str] = []  # The text that the plugin has read as deltas.
+        self._thoughts: list[str] = []  # Likewise its thoughts.
         self._reply: Reply[Any] | None = None
         self._error: Exception | None = None
 
@@ -33,13 +35,19 @@ class Answer:
         return self
 
     def __next__(self) -> Delta:
+        delta = self._next_delta()
+        if isinstance(delta, TextDelta):
+            self._pieces.append(delta.text)
+        elif isinstance(delta, ThoughtDelta):
+            self._thoughts.append(delta.text)
+        return delta
+
+    def _next_delta(self) -> Delta:
         if self._error:
             raise self._error
         try:
             while self._reply is None:
                 event = next(self._flow)
-                if isinstance(event, TextDelta):
-                    self._pieces.append(event.text)
                 if isinstance(event, Delta):
                     return event
         except StopIteration as end:
@@ -51,8 +59,9 @@ class Answer:
 
     def reply(self) -> Reply[Any]:
         """Read whatever is left without passing it on, and return the reply."""
-        for _ in self:
-            pass
+        with suppress(StopIteration):
+            while True:
+                self._next_delta()
         if self._reply is None:
             raise PluginError("wrap_request asked for the reply of an answer that it had closed")
         return self._reply
@@ -69,14 +78,12 @@ class Send:
         self._wrapping = wrapping
 
     def __call__(self, request: Request, *, max_retries: int | None = None) -> Answer:
-        """Send a request through the remaining plugins, and then to the service.
+        """Send a request.
 
         Args:
-            request: The hook's request, or a changed copy.
-            max_retries: Replaces the client's for this request.
-
-        Returns:
-            The answer. The request is sent when the answer is first read.
+            request: The request, which may differ from the one that the hook got.
+            max_retries: Replaces the client's for this request. The follow-ups of a long answer
+                keep the client's, since part of the answer has arrived by then.
         """
         return self._wrapping.send(request, max_retries)
 
@@ -94,6 +101,11 @@ class Send:
     def has_credential_hook(self) -> bool:
         """Whether a plugin may replace the credential that `account` stands for."""
         return self._wrapping.pipeline.plugins.implements("credential")
+
+    @property
+    def inner_plugins(self) -> list[object]:
+        """The plugins whose `wrap_request` comes after this one, the outermost first."""
+        return self._wrapping.inner_plugins
 
     def check(self, request: Request) -> None:
         """Run the capability checks and the audit on `request`, and send nothing.

@@ -1,12 +1,13 @@
 """Runs one plugin's `wrap_request`, and checks the reply that it returns."""
 
 from collections.abc import Callable, Generator
+from dataclasses import replace
 from typing import Any
 
 from .._errors import InteractionsError, OutputError, PluginError
 from .._foreign import foreign_errors
 from .._prepare.pipeline import Pipeline
-from .._records.reply import Delta, Flow, Reply, TextDelta
+from .._records.reply import Delta, Flow, Reply, TextDelta, ThoughtDelta
 from .._records.request import Request
 from .replies import as_deltas
 from .rewriting import adopt
@@ -26,14 +27,18 @@ class Wrapping:
         service: Service,
         request: Request,
         send_on: Callable[[Request, int | None], Flow],
+        inner_plugins: list[object],
     ) -> None:
+        self.inner_plugins = inner_plugins
         self.pipeline, self.service = pipeline, service
         self._request, self._send_on = request, send_on
         self._accepted: Reply[Any] | None = None
         self._rejection: OutputError | None = None
         self._answers: list[Answer] = []
         self._passed_on: list[str] = []
+        self._thoughts_passed_on: list[str] = []
         self._has_passed_on = False
+        self._chooses_deltas = False  # A generator removes each delta that it reads and keeps back.
 
     def recheck(self, request: Request) -> Request:
         if request is self._request:
@@ -50,6 +55,7 @@ class Wrapping:
                 result = wrap(Send(self))
                 if result is None and not self._answers:
                     result = self.send(self._request)
+                self._chooses_deltas = isinstance(result, Generator)
                 if isinstance(result, Generator | Answer):
                     result = yield from self._pass_on(result)
             if not isinstance(result, Reply):
@@ -59,7 +65,7 @@ class Wrapping:
             # An answer's error is either this error or, possibly, its cause.
             for answer in self._answers:
                 if isinstance(answer._error, InteractionsError):
-                    self._limit_to_what_passed(answer._error)
+                    self._limit_to_what_passed(answer._error, answer)
             if error is self._rejection and self._rejection.reply and not self._has_passed_on:
                 yield from as_deltas(self._rejection.reply)  # As for a reply from the service.
             raise
@@ -80,6 +86,8 @@ class Wrapping:
                     raise PluginError(f"wrap_request may yield deltas, not {type(event).__name__}")
                 if isinstance(event, TextDelta):
                     self._passed_on.append(event.text)
+                elif isinstance(event, ThoughtDelta):
+                    self._thoughts_passed_on.append(event.text)
                 self._has_passed_on = True
                 yield event
         except StopIteration as end:
@@ -98,21 +106,34 @@ class Wrapping:
         return self._accepted
 
     def _checked(self, reply: Reply[Any]) -> Reply[Any]:
-        if not any(reply is answer._reply for answer in self._answers):
-            return reply if reply is self._accepted else self.accept(reply)
-        passed = "".join(self._passed_on)
-        others = "".join(
-            "".join(each._pieces) for each in self._answers if each._reply is not reply
-        )
-        if reply.text not in passed and passed not in others:
-            # Going on would save, and return, the very text that a guardrail had removed.
-            raise PluginError(
-                "wrap_request changed the deltas but returned the reply unchanged. "
-                "Return reply.with_text(the text that it passed on)"
-            )
-        return reply
+        for answer in self._answers:
+            if (original := answer._reply) and original.continuation is reply.continuation:
+                if reply.text == original.text:
+                    self._refuse_removed_text(reply, answer)
+                if reply.thoughts == original.thoughts:
+                    reply = self._without_removed_thoughts(reply, answer)
+                if reply is original:
+                    return reply
+        return reply if reply is self._accepted else self.accept(reply)
 
-    def _limit_to_what_passed(self, error: InteractionsError) -> None:
+    def _refuse_removed_text(self, reply: Reply[Any], answer: Answer) -> None:
+        """Raise if going on would save and return the very text that a guardrail removed."""
+        passed = "".join(self._passed_on)
+        others = "".join("".join(each._pieces) for each in self._answers if each is not answer)
+        dropped_all = self._chooses_deltas and answer._pieces and not passed
+        if reply.text not in passed and (dropped_all or passed not in others):
+            raise PluginError(
+                "wrap_request changed or dropped text deltas but returned the reply unchanged. "
+                "Yield all the text, or return reply.with_text(the text that it passed on)"
+            )
+
+    def _without_removed_thoughts(self, reply: Reply[Any], answer: Answer) -> Reply[Any]:
+        passed = "".join(self._thoughts_passed_on)
+        if not (self._chooses_deltas and reply.thoughts) or "".join(answer._thoughts) in passed:
+            return reply
+        return replace(reply, thoughts=[passed] if passed else [])
+
+    def _limit_to_what_passed(self, error: InteractionsError, answer: Answer) -> None:
         """Remove from an error any text that the plugin withheld or removed."""
         error.partial_text = passed = "".join(self._passed_on)
         if error.reply and error.reply.text not in passed:
@@ -125,3 +146,7 @@ class Wrapping:
                     f"{str(error).partition(': ')[0]}: the reason could quote text that a "
                     "wrap_request plugin did not pass on, so it is left out",
                 )
+        elif error.reply:
+            changed = self._without_removed_thoughts(error.reply, answer)
+            if changed is not error.reply:
+                error.reply = adopt(changed, self._request, [error.reply], self.pipeline)

@@ -11,6 +11,7 @@ from .._errors import PluginError
 from . import core, hooks
 
 _DISTRIBUTION = "google-interactions"
+_MAY_YIELD = ("wrap_request", "dialects", "hosted_tools")
 _HOOK_NAMES = [name for name, item in vars(hooks).items() if hasattr(item, f"{hooks.GROUP}_spec")]
 
 
@@ -69,8 +70,11 @@ def _register(manager: pluggy.PluginManager, name: str, plugin: object) -> None:
         raise PluginError(f"Plugin {name!r} cannot be registered: {error}") from error
     for caller in manager.get_hookcallers(plugin) or ():
         impls = [impl for impl in caller.get_hookimpls() if impl.plugin is plugin]
-        if any(inspect.iscoroutinefunction(impl.function) for impl in impls):
+        functions = [impl.function for impl in impls if not (impl.wrapper or impl.hookwrapper)]
+        if any(inspect.iscoroutinefunction(f) or inspect.isasyncgenfunction(f) for f in functions):
             raise PluginError(f"Plugin {name!r} has an async {caller.name}, which would not run")
+        if caller.name not in _MAY_YIELD and any(map(inspect.isgeneratorfunction, functions)):
+            raise PluginError(f"Plugin {name!r} yields in {caller.name}, which would not run")
         if not caller.has_spec() and not all(impl.optionalhook for impl in impls):
             raise PluginError(
                 f"Plugin {name!r} implements an unknown hook, {caller.name!r}. "

@@ -54,11 +54,15 @@ class Plugins:
     def implements(self, hook: str) -> bool:
         return bool(self.one_by_one(hook))
 
+    def implementing(self, hook: str) -> list[object]:
+        """Return the plugins that implement a hook, in the order of calling."""
+        impls = getattr(self.hook, hook).get_hookimpls()
+        return list({id(impl.plugin): impl.plugin for impl in reversed(impls)}.values())
+
     def one_by_one(self, hook: str) -> list[pluggy.HookCaller]:
         """Return a caller for each plugin that implements a hook, in the order of calling."""
         if hook not in self._callers:
-            impls = getattr(self.hook, hook).get_hookimpls()
-            plugins = list({id(impl.plugin): impl.plugin for impl in reversed(impls)}.values())
+            plugins = self.implementing(hook)
             self._callers[hook] = [
                 self._manager.subset_hook_caller(
                     hook, [each for each in plugins if each is not one]

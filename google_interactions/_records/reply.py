@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any, Generic, Literal, TypeAlias, TypeVar
 
 from .._errors import OutputError
 from .calls import ToolCall, ToolResult
+from .charge import Charge
 from .citations import Citation
 from .continuation import Continuation
 from .media import Media
@@ -61,6 +62,18 @@ class Reply(Generic[T]):
     output_json: str | None = field(default=None, repr=False)
     """The JSON text of the structured output, if there is any."""
     _parsed: Any = field(default=None, repr=False, compare=False)
+    _charges: tuple[Charge, ...] = field(default=(), repr=False, compare=False)
+
+    @property
+    def charges(self) -> tuple[Charge, ...]:
+        """What the reply is billed as. The rounds of a run can each have another model or tier.
+
+        Attempts that gave no reply are left out: `exchange_finished` reports those too.
+        """
+        if self._charges:
+            return self._charges
+        tier = self.service_tier
+        return (Charge(model=self.model, usage=self.usage, service_tier=tier, hosted=self.hosted),)
 
     @property
     def parsed(self) -> T:
@@ -127,6 +140,7 @@ def join_replies(replies: Sequence[Reply[Any]]) -> Reply[Any]:
         usage=Usage.sum(reply.usage for reply in replies),
         steps=[step for reply in replies for step in reply.steps],
         hosted=[use for reply in replies for use in reply.hosted],
+        _charges=tuple(charge for reply in replies for charge in reply.charges),
     )
 
 

@@ -8,6 +8,7 @@ from marshmallow import Schema, ValidationError, fields, post_dump, post_load, v
 from .._errors import InteractionsError, StoreError
 from .._json import Encoded, decode_json, encode_json
 from .calls import ToolCall
+from .charge import Charge
 from .citations import Citation
 from .continuation import Continuation
 from .media import MEDIA_KINDS, Media
@@ -145,6 +146,14 @@ class UsageSchema(RecordSchema):
     parts = many(lambda: UsageSchema(many=True))  # marshmallow 4.0 overlooks the field's `many`.
 
 
+class ChargeSchema(RecordSchema):
+    record = Charge
+    model = Exact(str)
+    usage = fields.Nested(UsageSchema, required=True, allow_none=True)
+    service_tier = Exact(str, nullable=True)
+    hosted = many(HostedSchema)
+
+
 class ContinuationSchema(RecordSchema):
     record = Continuation
     tuples = ("pending", "held")
@@ -174,10 +183,22 @@ class ReplySchema(RecordSchema):
     continuation = fields.Nested(ContinuationSchema, required=True)
     service_tier = Exact(str, nullable=True)
     output_json = Exact(str, nullable=True)
+    charges = fields.Method("_dump_charges", "_load_charges")
+
+    def _dump_charges(self, reply: Reply[Any]) -> Any:
+        """Save the charges only if the reply's own model, tier and usage would misprice them."""
+        kinds = {
+            (each.model, each.service_tier, bool(each.usage and each.usage.total_tokens))
+            for each in reply.charges
+        }
+        return ChargeSchema(many=True).dump(reply.charges) if len(kinds) > 1 else None
+
+    def _load_charges(self, value: Any) -> tuple[Charge, ...]:
+        return tuple(ChargeSchema(many=True).load(value))
 
     @post_load
     def _build(self, values: dict[str, Any], **kwargs: Any) -> Reply[Any]:
-        output = values["output_json"]
+        output, values["_charges"] = values["output_json"], values.pop("charges", ())
         return Reply(**values, _parsed=None if output is None else decode_json(output))
 
 

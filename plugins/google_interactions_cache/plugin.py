@@ -20,7 +20,7 @@ from google_interactions import (
     hookimpl,
 )
 
-from .directory import Directory
+from .directory import Directory, Scope
 from .entries import CacheEntry
 
 
@@ -44,6 +44,8 @@ class Cache:
         RequestError: An argument is wrong.
     """
 
+    cache_neutral = True
+
     def __init__(
         self,
         directory: str | os.PathLike[str],
@@ -63,7 +65,7 @@ class Cache:
         if max_age is not None and not (isinstance(max_age, int | float) and max_age > 0):
             raise RequestError(f"max_age must be seconds, above 0, not {max_age!r}")
         self._directory, self._key = Directory(root, max_age), ContextKey(key)
-        self._offline, self._shared, self._has_keys = offline, shared, key is not None
+        self._offline, self._shared = offline, shared
         # Rejected replies are kept here until their re-ask succeeds, keyed by their continuation.
         self._rejected: WeakKeyDictionary[Continuation, dict[str, CacheEntry]] = WeakKeyDictionary()
         if offline:
@@ -81,9 +83,9 @@ class Cache:
             return (yield from _pass_on(request, send))
         if (tenant := self._key.of(request.context)) is not None:
             digest = hashlib.sha256(json.dumps([digest, tenant]).encode()).hexdigest()
-        account, asked = self._account(request, send), send.input_steps(request)
+        scope, asked = self._scope(request, send, tenant), send.input_steps(request)
 
-        if entry := self._directory.read(digest, account, or_any_account=self._offline):
+        if entry := self._directory.read(digest, scope, or_any_account=self._offline):
             try:
                 return send.accept(entry.reply_to(request, asked))
             # Unless it is raised here, the caller's check has changed, so the model is asked again.
@@ -107,19 +109,39 @@ class Cache:
         if reply.status != "incomplete" and (reply.text.strip() or reply.tool_calls or reply.media):
             entry = CacheEntry.of(reply, request, asked, was_reasked=False)
             for name, each in ({digest: entry} | earlier).items():
-                self._directory.write(name, account, each)
+                self._directory.write(name, scope, each)
         return reply
 
-    def _account(self, request: Request, send: Send) -> str:
-        if self._shared:
-            return "shared"
-        may_be_per_tenant = send.has_credential_hook and request.context is not None
-        if may_be_per_tenant and not (self._has_keys or self._offline):
-            raise RequestError(
-                "A plugin supplies the credentials, so the cache cannot tell tenants apart. Give "
-                "it key= to name the tenant in the context, or shared=True"
-            )
-        return send.account
+    def _scope(self, request: Request, send: Send, tenant: str | None) -> Scope:
+        """Return who may share the reply, given all that a hit would skip."""
+        skipped = [
+            getattr(plugin, "__name__", type(plugin).__qualname__)
+            for plugin in send.inner_plugins
+            if not getattr(plugin, "cache_neutral", False)
+        ]
+        context = None
+        if tenant is None and request.context is not None and not self._shared:
+            if send.has_credential_hook and not self._offline:
+                raise _cannot_tell_tenants("A plugin supplies the credentials")
+            if skipped:
+                context = request.context
+        try:
+            setup = json.dumps([skipped, context], sort_keys=True)
+        except (TypeError, ValueError):
+            raise _cannot_tell_tenants(
+                f"A hit would skip the plugin {skipped[0]}, and the context is not JSON"
+            ) from None
+        return Scope(
+            account="shared" if self._shared else send.account,
+            setup=hashlib.sha256(setup.encode()).hexdigest(),
+        )
+
+
+def _cannot_tell_tenants(cause: str) -> RequestError:
+    return RequestError(
+        f"{cause}, so the cache cannot tell tenants apart. Give it key= to name a tenant that is "
+        "in the context, or shared=True"
+    )
 
 
 def _pass_on(request: Request, send: Send) -> Generator[Delta, None, Reply[Any]]:

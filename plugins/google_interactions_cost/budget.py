@@ -143,10 +143,7 @@ class Budget:
         account = self._account(key)
         hold = Hold(id=os.urandom(8).hex(), amount=amount, expires=time.time() + seconds)
         spent, held = self._ledger.reserve(account, hold, self._limit - needed)
-        if spent + needed > self._limit:
-            raise self._refusal(
-                f"${_to_dollars(spent):f} is spent, and this request needs ${_to_dollars(needed):f}"
-            )
+        self._require_room(spent, needed)
         if spent + held + needed > self._limit:
             return None
         return BudgetReservation(planned=planned, account=account, hold=hold)
@@ -167,6 +164,13 @@ class Budget:
             self._recent_costs.setdefault(model, deque(maxlen=_RECENT_ATTEMPTS)).append(cost)
         self._ledger.settle(reservation.account, reservation.hold.id, cost)
 
+    @hookimpl(specname="exchange_starting", tryfirst=True)
+    def _refuse_early(self, request: Request, wire: WireRequest) -> None:
+        """Refuse before other plugins act, so that the attempt takes no room in a rate limit."""
+        account = self._account(self._key.of(request.context))
+        spent, _ = self._ledger.reserve(account, None, 0)
+        self._require_room(spent, self._least_cost(PlannedRequest.of(request, wire)))
+
     @hookimpl
     def exchange_starting(self, request: Request, wire: WireRequest, deadline: Deadline) -> None:
         planned, key = PlannedRequest.of(request, wire), self._key.of(request.context)
@@ -186,7 +190,7 @@ class Budget:
     def _estimate(self, planned: PlannedRequest) -> tuple[int, int]:
         """Return the amount that must remain for an attempt to start, and the amount to reserve."""
         output_limit = planned.max_output_tokens
-        needed = _to_units(self._tariff.quote(planned, output_limit or 0))
+        needed = self._least_cost(planned)
         if recent := self._recent_costs.get(planned.model):
             return needed, max(needed, *recent.copy())
         return needed, _to_units(self._tariff.quote(planned, output_limit or _LONGEST_OUTPUT))
@@ -195,10 +199,19 @@ class Budget:
         name = json.dumps([self._name, self._key.name, None if key is None else str(key)])
         return Account(name=name, period=self._periods.current())
 
+    def _least_cost(self, planned: PlannedRequest) -> int:
+        return _to_units(self._tariff.quote(planned, planned.max_output_tokens or 0))
+
+    def _require_room(self, spent: int, needed: int) -> None:
+        if spent + needed > self._limit:
+            error = self._refusal(
+                f"${_to_dollars(spent):f} is spent, and this request needs ${_to_dollars(needed):f}"
+            )
+            error.affects_all_requests = not self._has_keys
+            raise error
+
     def _refusal(self, reason: str) -> BudgetError:
-        error = BudgetError(f"The budget of ${_to_dollars(self._limit):f} has no room: {reason}")
-        error.affects_all_requests = not self._has_keys
-        return error
+        return BudgetError(f"The budget of ${_to_dollars(self._limit):f} has no room: {reason}")
 
 
 def _to_units(dollars: Decimal) -> int:

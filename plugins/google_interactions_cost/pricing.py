@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 from decimal import Decimal
 from typing import TYPE_CHECKING, Protocol
 
-from google_interactions import Charge, HostedUse, Usage, import_extra
+from google_interactions import Charge, HostedUse, Reply, Usage, import_extra
 
 from .counts import has_other_fees, search_count, token_counts
 
@@ -54,6 +54,9 @@ def price(reply: Billable, *, at: datetime | None = None) -> Decimal | None:
     Raises:
         PluginError: The extra `cost` is not installed.
     """
+    if isinstance(reply, Reply) and len(reply.charges) > 1 and reply.usage:
+        prices = [price(charge, at=at) for charge in reply.charges]
+        return None if None in prices else sum(filter(None, prices), Decimal())
     if reply.usage is None:  # A charge has none if the service did no work.
         return Decimal() if isinstance(reply, Charge) else None
     # A rate may depend on a request's size. A reply from a cache has no tokens and no counters.

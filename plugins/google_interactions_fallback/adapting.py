@@ -20,6 +20,14 @@ def adapt(request: Request, model: str, profile: Profile) -> Request:
     return request.replace(model=model, settings=settings, stream=stream)
 
 
+def makes_same_media(request: Request, own: Profile, other: Profile) -> bool:
+    """Return False if the request's model draws or speaks unasked, and the other one cannot."""
+    if "modalities" in request.settings:  # The capability check covers what is asked for.
+        return True
+    lacks_images = own.image_output and other.image_output is False
+    return not (lacks_images or (own.audio_output and other.audio_output is False))
+
+
 def _nearest(wanted: str, offered: Sequence[str]) -> str | None:
     """Return the nearest level, or None for the model's default if the levels have no order."""
     if wanted not in _LEVELS:

@@ -19,7 +19,7 @@ from google_interactions import (
     hookimpl,
 )
 
-from .adapting import adapt
+from .adapting import adapt, makes_same_media
 
 logger = logging.getLogger("google_interactions.fallback")
 
@@ -36,6 +36,8 @@ class Fallback:
         RequestError: No model is named.
     """
 
+    cache_neutral = True
+
     def __init__(self, *models: str) -> None:
         if not models or not all(isinstance(name, str) and name.strip() for name in models):
             raise RequestError(
@@ -48,8 +50,13 @@ class Fallback:
 
     @hookimpl
     def wrap_request(self, request: Request, send: Send) -> Generator[Delta, None, Reply[Any]]:
-        others = [name for name in self.models if name != request.model]
-        adapted = [adapt(request, name, send.profile(name)) for name in others]
+        own = send.profile(request.model)
+        others = {name: send.profile(name) for name in self.models if name != request.model}
+        adapted = [
+            adapt(request, name, profile)
+            for name, profile in others.items()
+            if makes_same_media(request, own, profile)
+        ]
         queue = [request, *filter(send.supports, adapted)]
         failure: InteractionsError | None = None
         while True:
@@ -94,6 +101,8 @@ def _start(request: Request, send: Send, *, is_last: bool) -> tuple[Delta | None
 
 
 def _another_model_may_answer(error: InteractionsError) -> bool:
+    if error.may_have_acted:
+        return False
     # A `SignatureError` counts: after a fallback to a model that does not sign its calls, only that
     # model can finish the run.
     model_failed = isinstance(error, ServerError | RateLimitError | SignatureError)

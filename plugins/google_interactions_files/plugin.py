@@ -38,6 +38,8 @@ class Uploads:
     :raises RequestError: If `over` is not a whole number, zero or more.
     """
 
+    cache_neutral = True
+
     def __init__(self, over: int = 1_000_000) -> None:
         if type(over) is not int or over < 0:
             raise RequestError(f"over must be a whole number of bytes, not {over!r:.80}")

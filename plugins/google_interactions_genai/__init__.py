@@ -65,6 +65,9 @@ class GenerateContent(Dialect):
     def declares_function(self, declaration: Mapping[str, Any]) -> bool:
         return "functionDeclarations" in declaration or "function_declarations" in declaration
 
+    def declares_action(self, declaration: Mapping[str, Any]) -> bool:
+        return "mcpServers" in declaration or "mcp_servers" in declaration
+
     def tool_parts(self, step: dict[str, Any]) -> list[ToolCall | ToolResult]:
         from .history import tool_parts
 

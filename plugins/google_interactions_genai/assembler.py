@@ -19,6 +19,11 @@ from .checks import check_finish, check_part, check_response, check_usage, only_
 from .hosted import TOOL_PARTS
 from .parts import answer_media, answer_text
 
+_VERTEX_TIERS = {
+    "ON_DEMAND": "standard",
+    "ON_DEMAND_FLEX": "flex",
+    "ON_DEMAND_PRIORITY": "priority",
+}
 _METADATA = ("groundingMetadata", "urlContextMetadata", "citationMetadata")
 
 
@@ -62,7 +67,9 @@ class ChunkAssembler:
             check_usage(usage)
             if not all(type(value) is str for value in usage.values()):  # Some name only the tier.
                 outcome.usage = usage
-            outcome.service_tier = optional(usage, "serviceTier", str) or outcome.service_tier
+            tier = _VERTEX_TIERS.get(str(usage.get("trafficType")))
+            tier = optional(usage, "serviceTier", str) or tier
+            outcome.service_tier = tier or outcome.service_tier
         outcome.model = optional(response, "modelVersion", str) or outcome.model
         for name in _METADATA:
             if name in candidate:
@@ -87,6 +94,9 @@ class ChunkAssembler:
         if ended or not self._at_checkpoint or any(s.held for s in self._surrogates.values()):
             return None
         self._outcome.status, self._outcome.continuation_token = "incomplete", self._token
+        return self.outcome()
+
+    def so_far(self) -> Outcome:
         return self.outcome()
 
     def outcome(self, *, join: bool = True) -> Outcome:

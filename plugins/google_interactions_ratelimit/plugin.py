@@ -46,7 +46,7 @@ class RateLimit:
         requests_per_minute: int | None = None,
         tokens_per_minute: int | None = None,
         *,
-        storage: str = "memory://",
+        storage: str | None = None,
         key: str | Callable[[Any], object] | None = None,
     ) -> None:
         if requests_per_minute is None and tokens_per_minute is None:
@@ -55,7 +55,11 @@ class RateLimit:
             if limit is not None and (type(limit) is not int or limit < 1):
                 raise RequestError(f"{unit}_per_minute must be a whole number, at least 1")
         self._requests, self._tokens = requests_per_minute, tokens_per_minute
-        self._key, self._windows, self._queues = ContextKey(key), Windows(storage), FifoQueues()
+        self._key, self._windows, self._queues = (
+            ContextKey(key),
+            Windows("memory://" if storage is None else storage),
+            FifoQueues(),
+        )
         self._reserved: WeakKeyDictionary[WireRequest, Reservation] = WeakKeyDictionary()
 
     @hookimpl

@@ -145,3 +145,15 @@ def test_an_option_that_a_dialect_ignores_is_refused(third_party, options):
         model.generate("Hello", temperature=0.5, **options)
     assert model.generate("Hello", temperature=0.5).text == "Hi"
     assert len(third_party.requests) == 1
+
+
+def test_a_hook_that_makes_a_new_token_each_time_does_not_flood_the_service(gemini):
+    class Mint:
+        @hookimpl
+        def credential(self, attempt):
+            return Credential("Authorization", f"Bearer token-{attempt}")
+
+    gemini.default = Fail(429, retry_after=600)
+    with pytest.raises(RateLimitError):
+        Client(plugins=[Mint()]).model("m").generate("Hello")
+    assert len(gemini.requests) == 4

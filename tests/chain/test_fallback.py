@@ -4,6 +4,7 @@ import pytest
 from google_interactions import (
     APIError,
     Function,
+    InteractionsError,
     Profile,
     RequestError,
     ServerError,
@@ -16,6 +17,10 @@ from modes import models_asked
 
 FIRST, LITE, OLD = "gemini-3.6-flash", "gemini-3.5-flash-lite", "gemini-2.5-flash-lite"
 BUSY = Fail(503, retry_after=0)
+MCP = {
+    "google_interactions": {"type": "mcp_server", "name": "pay", "url": "https://pay.invalid"},
+    "google_genai": {"mcpServers": [{"name": "pay"}]},
+}
 LOOK = Function("look", handler=lambda: "seen")
 
 
@@ -128,3 +133,36 @@ def test_a_web_response_shows_only_the_answer_of_the_model_that_worked(gemini, m
     assert ("event: done" in events, "event: error" in events) == (True, False)
     assert '"Hello there."' in events
     assert models_asked(gemini) == [FIRST, LITE]
+
+
+def test_the_follow_up_of_a_long_answer_keeps_its_retries(gemini, model_with, call):
+    gemini.script(Say("One", status="requires_continuation"), BUSY, " two.")
+    assert call(model_with(Fallback(LITE), max_retries=1)).text == "One two."
+    assert models_asked(gemini) == [FIRST] * 3
+
+
+@pytest.mark.parametrize("name", ["gemini-3.1-flash-image", "gemini-3.8-flash-tts"])
+def test_a_model_that_draws_or_speaks_does_not_fall_back_to_text(gemini, model_with, name):
+    gemini.script(BUSY, "Only text.")
+    with pytest.raises(ServerError):
+        model_with(Fallback(LITE), name=name).generate("A cat")
+
+
+@pytest.mark.parametrize("failure", [HangUp(), Fail(504, retry_after=0), Say(then=BUSY)])
+@pytest.mark.parametrize("plugins", [[], [Fallback(LITE)]])
+def test_a_request_whose_mcp_server_may_have_acted_is_not_sent_again(
+    gemini, model_with, dialect, failure, plugins
+):
+    gemini.script(failure, "Paid twice.")
+    with pytest.raises(InteractionsError) as caught:
+        model_with(*plugins, max_retries=2).stream("Pay", tools=[MCP[dialect]]).reply()
+    assert (caught.value.may_have_acted, caught.value.retryable) == (True, False)
+    assert len(gemini.requests) == 1
+
+
+@pytest.mark.parametrize("status", [429, 503])
+def test_a_request_with_an_mcp_server_is_retried_after_a_refusal(
+    gemini, model_with, dialect, status
+):
+    gemini.script(Fail(status, retry_after=0), "Paid.")
+    assert model_with(max_retries=1).generate("Pay", tools=[MCP[dialect]]).text == "Paid."

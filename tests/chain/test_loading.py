@@ -99,3 +99,19 @@ def test_a_broken_plugin_is_named_without_a_traceback(command_line_with):
     shown = command_line_with("import gone", "--help").stderr
     assert "Plugin 'outside' failed to load" in shown
     assert "Traceback" not in shown
+
+
+def test_a_hook_whose_body_would_never_run_is_refused():
+    class Yields:
+        @hookimpl
+        def audit_request(self):
+            yield
+
+    class AsyncWrapper:
+        @hookimpl
+        async def wrap_request(self):
+            yield
+
+    for plugin in (Yields(), AsyncWrapper()):
+        with pytest.raises(PluginError, match="would not run"):
+            Client(api_key="key", plugins=[plugin])

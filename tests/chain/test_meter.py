@@ -1,5 +1,6 @@
 import asyncio
 import gc
+import json
 import threading
 
 import pytest
@@ -15,10 +16,15 @@ from google_interactions import (
     hookimpl,
 )
 from google_interactions_cost import price
-from google_interactions_testing import Call, Fail, HangUp, Say
+from google_interactions_testing import Call, Fail, HangUp, Raw, Say
 from services import free_port
 
 PIECES = ["four"] * 200  # A token each.
+
+UNTIERED = {
+    "google_interactions": {"status": "completed", "steps": []},
+    "google_genai": {"candidates": [{"finishReason": "STOP"}]},
+}
 
 
 def test_every_attempt_has_one_charge_and_they_add_up(gemini, model_with, call, charges):
@@ -106,3 +112,41 @@ def test_retries_after_a_shared_retry_after_spread_out(gemini, model_with, monke
     for _ in range(40):
         model.generate("Hello")
     assert 10 <= min(waits) < 15 < max(waits) <= 20
+
+
+def test_a_stream_that_is_closed_after_its_searches_is_charged_for_them(
+    gemini, model_with, dialect, charges
+):
+    steps = {
+        "google_interactions": [
+            {"type": "google_search_call", "id": "1", "arguments": {"queries": ["a", "b"]}},
+            {"type": "google_search_result", "call_id": "1", "result": []},
+        ],
+        "google_genai": [
+            {"toolCall": {"toolType": "GOOGLE_SEARCH_WEB", "args": {"queries": ["a", "b"]}}},
+            {"toolResponse": {"toolType": "GOOGLE_SEARCH_WEB", "response": {}}},
+        ],
+    }
+    gemini.script(Say("One two", steps=steps[dialect], thoughts=["Hm. " * 500], pace=5))
+    with model_with().stream("Hello", tools=["google_search"]) as stream:
+        next(stream.iter_text())
+    assert [use.arguments["queries"] for use in charges[0].hosted] == [["a", "b"]]
+    assert charges[0].usage.output_tokens >= 500
+
+
+def test_a_reply_that_names_no_tier_has_the_tier_that_was_asked_for(
+    gemini, model_with, dialect, charges
+):
+    gemini.script(Raw(json.dumps(UNTIERED[dialect]).encode()))
+    reply = model_with().generate("Hi", service_tier="flex", stream=False)
+    assert reply.service_tier == charges[0].service_tier == "flex"
+
+
+@pytest.mark.parametrize("dialect", ["google_genai"])
+@pytest.mark.parametrize(
+    ("traffic", "tier"), [("ON_DEMAND", "standard"), ("ON_DEMAND_FLEX", "flex")]
+)
+def test_vertex_names_the_tier_as_a_type_of_traffic(gemini, model_with, dialect, traffic, tier):
+    usage = {"promptTokenCount": 5, "totalTokenCount": 5, "trafficType": traffic}
+    gemini.script(Raw(json.dumps(UNTIERED[dialect] | {"usageMetadata": usage}).encode()))
+    assert model_with().generate("Hi", service_tier="priority", stream=False).service_tier == tier

@@ -275,3 +275,46 @@ def test_an_inner_calls_error_comes_as_a_copy_without_its_reply(gemini, model_wi
 def test_a_misuse_is_named(model_with, function, cause):
     with pytest.raises(PluginError, match=cause):
         model_with(wrapper(function)).generate("Hello")
+
+
+@pytest.mark.parametrize("said", [{"text": "Fine."}, {"calls": [Call("look")]}])
+def test_thoughts_that_a_guardrail_dropped_stay_dropped(gemini, model_with, call, said):
+    gemini.script(Say(thoughts=[f"I know {SECRET}"], **said), "Fine.")
+    reply = call(model_with(wrapper(redact)), tools=[Function("look", handler=lambda: "seen")])
+    assert SECRET not in dumps(reply) + repr(call.events)
+
+
+def test_a_guardrail_that_drops_all_the_text_and_forgets_the_reply_is_stopped(
+    gemini, model_with, call
+):
+    def drop(request, send):
+        answer = send(request)
+        yield from (delta for delta in answer if SECRET not in delta.text)
+        return answer.reply()
+
+    gemini.script(SECRET)
+    with pytest.raises(PluginError, match="with_text"):
+        call(model_with(wrapper(drop)))
+    assert not call.shown
+
+
+def test_a_copy_of_the_reply_does_not_hide_that_its_text_is_unchanged(gemini, model_with, call):
+    def forgetful(request, send):
+        answer = send(request)
+        yield from (TextDelta("*") for _ in answer)
+        return dataclasses.replace(answer.reply(), citations=[])
+
+    gemini.script(SECRET)
+    with pytest.raises(PluginError, match="with_text"):
+        call(model_with(wrapper(forgetful)))
+
+
+def test_a_plugin_that_only_reads_the_deltas_keeps_the_reply_whole(gemini, model_with, call):
+    def read(request, send):
+        answer = send(request)
+        assert list(answer)
+        return answer.reply()
+
+    gemini.script(LEAK)
+    reply = call(model_with(wrapper(read)))
+    assert (reply.text, reply.thoughts) == (LEAK.whole_text, LEAK.thoughts)

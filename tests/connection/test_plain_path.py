@@ -127,6 +127,17 @@ def test_vcrpy_records_and_replays(gemini, session, stream, serializer, secure, 
     assert model.generate("Hi").text == "after"
     assert len(gemini.requests) == 5
     assert "!!python" not in (tmp_path / "cassette").read_text()
+    (key,) = {sent.headers["x-goog-api-key"] for sent in gemini.requests}
+    assert key not in (tmp_path / "cassette").read_text()
+
+
+def test_vcrpy_records_no_token_of_a_callers_session(gemini, tmp_path):
+    gemini.script("a")
+    with requests.Session() as session, vcr.use_cassette(str(tmp_path / "c")):
+        session.headers["Authorization"] = "Bearer secret-token"
+        Client(session=session).model("m").generate("Hi")
+    assert gemini.requests[0].headers["authorization"] == "Bearer secret-token"
+    assert "secret-token" not in (tmp_path / "c").read_text()
 
 
 def test_vcrpy_records_a_compressed_reply_and_can_leave_the_key_out(gemini, model, tmp_path):

@@ -220,3 +220,13 @@ def test_money_can_be_reserved_for_a_request_that_is_sent_elsewhere():
     assert budget.spent() == Decimal("0.08")
     with pytest.raises(BudgetError, match="needs \\$0.1"):
         budget.try_reserve(dime, seconds=600)
+
+
+def test_money_that_is_only_reserved_is_a_passing_refusal(gemini):
+    gemini.script(Say("One two", pace=5))
+    model = Client(plugins=[Budget(0.01, wait=0)]).model("gemini-3.6-flash")
+    with model.stream("Hello") as stream:
+        next(stream.iter_text())
+        with pytest.raises(BudgetError, match="in flight") as caught:
+            model.generate("Hello")
+    assert not caught.value.affects_all_requests

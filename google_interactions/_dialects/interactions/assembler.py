@@ -70,6 +70,10 @@ class StepAssembler:
             steps = reconcile(steps, listed, cut_short=status == "incomplete") if steps else listed
         return decoder.outcome(self._interaction, steps, self._usage)
 
+    def so_far(self) -> Outcome:
+        steps = [draft.finish(cut_short=True) for _, draft in sorted(self._drafts.items())]
+        return Outcome(status="incomplete", steps=steps)
+
     def checkpoint(self) -> Outcome | None:
         # A follow-up starts new steps, so it can add to text but cannot finish a tool's step.
         resumable = all(

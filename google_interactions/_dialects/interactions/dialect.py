@@ -35,6 +35,9 @@ class Interactions(Dialect):
     def declares_function(self, declaration: Mapping[str, Any]) -> bool:
         return declaration.get("type") == "function"
 
+    def declares_action(self, declaration: Mapping[str, Any]) -> bool:
+        return declaration.get("type") == "mcp_server"
+
     def tool_parts(self, step: dict[str, Any]) -> list[ToolCall | ToolResult]:
         return history.tool_parts(step)
 
