@@ -1,7 +1,4 @@
-"""Each feature's CPU time at two sizes: `python benchmarks/features.py [part of a name]`.
-
-Each case takes the server's address and a size, and returns the work and what it must return.
-"""
+"""Each feature's CPU time at two sizes: `python benchmarks/features.py [part of a name]`."""
 
 import asyncio
 import dataclasses
@@ -12,11 +9,11 @@ from functools import partial
 
 import contenders
 import server
-from timing import command_cpu_ms, compile_sources, cpu_ms
+from scaling import ROUNDS, median_times, print_case, print_columns
+from tables import print_heading, print_row
+from timing import command_cpu_ms, compile_sources
 
 from google_interactions import Client, Media, dumps, loads
-
-ROUNDS = 5
 
 
 @dataclasses.dataclass
@@ -75,13 +72,42 @@ def image(url, size, **dialect):
 
 
 def run_tools(url, size, **dialect):
-    model, tools = model_at(f"{url}/call-1", **dialect), [tool(n) for n in range(size)]
+    model, tools = model_at(f"{url}/call-20", **dialect), [tool(n) for n in range(size)]
     return lambda: model.run("Hi", tools=tools).status, "completed"
 
 
 def typed_items(url, size):
     model = model_at(f"{url}/json-{size}")
     return lambda: len(model.generate("Hi", output=list[Item]).parsed), size
+
+
+def partial_items(url, size):
+    model = model_at(f"{url}/pieces-{size}")
+    return lambda: max(map(len, model.stream("Hi", output=list[Item]).iter_partial())), size
+
+
+def partial_items_async(url, size):
+    model, loop = model_at(f"{url}/pieces-{size}"), asyncio.new_event_loop()
+
+    async def read():
+        stream = model.stream("Hi", output=list[Item])
+        return max([len(items) async for items in stream.aiter_partial()])
+
+    return lambda: loop.run_until_complete(read()), size
+
+
+def many_calls(url, size):
+    model, tools = model_at(f"{url}/calls-{size}"), [tool(0)]
+    return lambda: model.run("Hi", tools=tools).status, "completed"
+
+
+def large_result(url, size):
+    model, rows = model_at(f"{url}/call-20"), [Item(f"Item {n}", n) for n in range(size)]
+
+    def tool_0(city: str) -> list[Item]:
+        return rows
+
+    return lambda: model.run("Hi", tools=[tool_0]).status, "completed"
 
 
 def wide_type(url, size):
@@ -180,60 +206,58 @@ def new_chat(url, size):
 
 
 CASES = [
-    ("Stream, deltas", streamed, 300, True),
-    ("Async stream, deltas", streamed_async, 300, False),
-    ("History, turns", replayed, 50, True),
-    ("Image, bytes", image, 1_000_000, True),
-    ("A run of two rounds, tools", run_tools, 5, True),
-    ("Typed output, items", typed_items, 100, False),
-    ("prepare() with a type, fields", wide_type, 50, False),
-    ("Output by JSON Schema, fields", wide_schema, 50, False),
-    ("Non-ASCII text, citations", cited, 100, True),
-    ("Footnotes, citations", footnoted, 100, False),
-    ("Arguments, fragments", fragmented, 300, False),
-    ("One event, bytes", large_event, 1_600_000, True),
-    ("dumps, turns", dumped, 50, False),
-    ("loads, turns", loaded, 50, False),
-    ("dumps and loads, citations", saved_citations, 100, False),
-    ("Flask response, deltas", flask_response, 300, False),
-    ("Django WSGI response, deltas", django_response, 300, False),
-    ("Django ASGI response, deltas", partial(django_response, asgi=True), 300, False),
-    ("A new Client and a call", new_client, None, False),
-    ("A new bare Session and a call", new_session, None, False),
-    ("A new chat and a turn", new_chat, None, False),
+    ("A stream", 300, "deltas", streamed),
+    ("An async stream", 300, "deltas", streamed_async),
+    ("A Flask response", 300, "deltas", flask_response),
+    ("A Django response under WSGI", 300, "deltas", django_response),
+    ("A Django response under ASGI", 300, "deltas", partial(django_response, asgi=True)),
+    ("A call on a history", 50, "turns", replayed),
+    ("A call with an image", 1_000_000, "bytes", image),
+    ("One large event", 1_600_000, "bytes", large_event),
+    ("A ``run`` of two rounds", 5, "tools", run_tools),
+    ("A ``run`` with many calls", 6, "calls", many_calls),
+    ("A ``run`` with a large result", 700, "items", large_result),
+    ("A call's streamed arguments", 300, "fragments", fragmented),
+    ("Typed output", 100, "items", typed_items),
+    ("``iter_partial``", 170, "items", partial_items),
+    ("``aiter_partial``", 170, "items", partial_items_async),
+    ("``prepare`` with a type seen before", 50, "fields", wide_type),
+    ("Output by JSON Schema", 50, "fields", wide_schema),
+    ("A reply in non-ASCII text", 100, "citations", cited),
+    ("``footnoted``", 100, "citations", footnoted),
+    ("``dumps`` and ``loads`` of a reply", 100, "citations", saved_citations),
+    ("``dumps`` of a continuation", 50, "turns", dumped),
+    ("``loads`` of a continuation", 50, "turns", loaded),
 ]
+IN_BOTH_DIALECTS = (streamed, replayed, image, large_event, run_tools, cited)
+SETTING_UP = {
+    "A new chat and one turn": new_chat,
+    "A new ``Client`` and one call": new_client,
+    "A new bare ``Session`` and one call": new_session,
+}
 
 
-def measure(label, case, url, size) -> None:
-    sizes = [size, 10 * size] if size else [None]
-    works = [case(url, each) for each in sizes]
-    assert all(work() == expected for work, expected in works), label
-    rounds = [[cpu_ms(work, 0.1) for work, _ in works] for _ in range(ROUNDS)]
-    figures = [statistics.median(column) for column in zip(*rounds, strict=True)]
-    if size:
-        figures.append(figures[1] / figures[0])
-    print(f"{label:46}{size or 1:10,}", *(f"{each:9.2f}" for each in figures), flush=True)
-
-
-def command_line(url) -> None:
+def print_setting_up(url) -> None:
+    print_heading("Work", "CPU ms")
+    for label, case in SETTING_UP.items():
+        print_row(label, *median_times(case, url, [None]))
     compile_sources()
     environment = os.environ | {"GOOGLE_API_KEY": "key", "GOOGLE_GEMINI_BASE_URL": f"{url}/text-20"}
     for arguments in (["--help"], ["ask", "--model", server.MODEL, "Hi"]):
         command = [sys.executable, "-m", "google_interactions_cli", *arguments]
         times = [command_cpu_ms(command, env=environment)[0] for _ in range(ROUNDS)]
-        print(f"{'Command line, ' + arguments[0]:46}{1:10} {statistics.median(times):9.2f}")
+        print_row(f"``google-interactions {arguments[0]}``", statistics.median(times))
 
 
 def main(wanted: str = "") -> None:
-    print(f"{'CPU ms':46}{'size':>10}{'at size':>10}{'at 10x':>10}{'growth':>10}")
+    print_columns()
     with server.running() as url:
-        for label, case, size, both_dialects in CASES:
+        for label, size, unit, case in CASES:
             if wanted in label:
-                measure(label, case, url, size)
-            if wanted in label and both_dialects:
-                measure(f"{label} (google_genai)", partial(case, dialect="google_genai"), url, size)
-        if wanted in "Command line":
-            command_line(url)
+                other = partial(case, dialect="google_genai") if case in IN_BOTH_DIALECTS else None
+                print_case(label, size, unit, url, case, other)
+        if not wanted:
+            print_setting_up(url)
 
 
 if __name__ == "__main__":

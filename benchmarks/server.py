@@ -2,7 +2,7 @@
 
 The base URL says what to answer: `<address>/text-3000` is 3,000 words, and so on. `paced-N` is
 text that comes a word at a time, as a model writes it, and `late-N` comes after N ms. `call-N`
-calls a function, and answers its result with N words.
+calls a function, and answers its result with N words. `calls-N` makes N calls at once.
 """
 
 import collections
@@ -11,6 +11,7 @@ import functools
 import json
 import multiprocessing
 import os
+import random
 import re
 import threading
 import time
@@ -20,6 +21,7 @@ import requests
 from google_interactions_testing import Call, Cite, Emulator, Raw, Received, Say, sse
 
 MODEL = "gemini-3.6-flash"
+DIMENSIONS = 768
 
 
 def reply(kind: str, size: int) -> Say:
@@ -29,6 +31,11 @@ def reply(kind: str, size: int) -> Say:
         return Say([span * 5 for span in spans], citations=cites)
     if kind == "json":
         return Say([json.dumps([{"name": f"Item {n}", "count": n} for n in range(size)])])
+    if kind == "pieces":
+        text = "".join(reply("json", size).text)
+        return Say([text[start : start + 40] for start in range(0, len(text), 40)])
+    if kind == "calls":
+        return Say(calls=[Call("tool_0", {"city": f"City {n}"}) for n in range(size)])
     if kind == "event":
         return Say(["x" * size])
     if kind == "call":
@@ -79,15 +86,26 @@ def answer(request: Received) -> Raw:
     if kind == "late":
         time.sleep(size / 1000)
         size = 100
-    if kind == "call" and ends_with_result(request.body):
-        kind, size = "text", max(size, 20)
+    if kind in ("call", "calls") and ends_with_result(request.body):
+        kind, size = "text", size if kind == "call" else 20
     raw = rendered(kind, size, path, bool(re.search(rb'"stream": ?true|streamGenerate', edges)))
     return Raw(paced(raw.body), headers=raw.headers) if kind == "paced" else raw
+
+
+@functools.cache
+def vectors(count: int) -> Raw:
+    """The emulator's own vectors are mostly zeros, which would be too quick to parse."""
+    values = [round(random.Random(n).uniform(-0.1, 0.1), 9) for n in range(DIMENSIONS)]
+    body = json.dumps({"embeddings": [{"values": values}] * count})
+    return Raw(body.encode(), headers={"Content-Type": "application/json"})
 
 
 def serve(pipe) -> None:
     emulator = Emulator(default=answer, strict=False)
     emulator.requests = collections.deque(maxlen=1)
+    emulator.route(
+        "POST", "/models/[^/]+:batchEmbedContents", lambda sent: vectors(len(sent.json["requests"]))
+    )
     pipe.send(emulator.url)
     threading.Event().wait()
 
