@@ -66,7 +66,8 @@ def set_aside_huge_files(
 def apply_links(request: Request, dialect: Dialect) -> Request:
     """Return the request that is encoded, audited and sent, in which linked files are URIs.
 
-    :raises AuditError: If a link does not stand for the same bytes as its file.
+    Raises:
+        AuditError: A link does not stand for the same bytes as its file.
     """
     for link in request.links:
         if not link.file.matches(size=link.size, sha256=link.sha256):

@@ -41,16 +41,19 @@ _MAX_CAP = 1_000_000
 class Batch:
     """Sends a prompt for each row of an input, and saves the results in a directory.
 
-    :param model: The model to ask.
-    :param template: The prompt, with `{column}` where a row's value goes. Without it, each row's
-        `prompt` or `messages` is sent.
-    :param attach: The columns that hold files or URLs to send.
-    :param attach_from: The folder of those files. The default is the input file's folder, or else
-        the current one.
-    :param id_column: The column of the rows' ids. The default is `id`, or else the position.
-    :param options: The options of each call, except `continuation`.
-    :raises RequestError: If the template or an option is wrong.
-    :raises PluginError: If the extra `batch` is not installed.
+    Args:
+        model: The model to ask.
+        template: The prompt, with `{column}` where a row's value goes. Without it, each row's
+            `prompt` or `messages` is sent.
+        attach: The columns that hold files or URLs to send.
+        attach_from: The folder of those files. The default is the input file's folder, or else the
+            current one.
+        id_column: The column of the rows' ids. The default is `id`, or else the position.
+        options: The options of each call, except `continuation`.
+
+    Raises:
+        RequestError: The template or an option is wrong.
+        PluginError: The extra `batch` is not installed.
     """
 
     def __init__(
@@ -131,20 +134,25 @@ class Batch:
     ) -> Summary:
         """Check every row, and then send those that have no result yet.
 
-        :param rows: The path of a file or folder, an `InputFile`, a data frame, or dicts.
-        :param out: The result directory. It is created if need be.
-        :param concurrency: How many rows may be in flight at once.
-        :param limit: Send only rows among the first `limit` of the input.
-        :param max_cost: A cap in US dollars, on all runs in `out` together.
-        :param skip_bad_rows: Record bad rows as failures, instead of raising.
-        :param export: An .xlsx, .csv or .jsonl file to write at the end, as `export` does.
-        :param wait_for_quota: Wait when a daily quota runs out, instead of stopping.
-        :param on_progress: Called on this thread, several times a second and at the end.
-        :return: The state of the directory. A run that stopped early says why in `stopped`.
-        :raises RequestError: If an argument is wrong, or the input has faults. It lists them all.
-        :raises ConflictError: If `out` is in use, or belongs to other rows or other settings.
-        :raises StoreError: If `out` is damaged, or it or the export cannot be written.
-        :raises KeyboardInterrupt: After Ctrl-C, once the rows in flight are saved.
+        Args:
+            rows: The path of a file or folder, an `InputFile`, a data frame, or dicts.
+            out: The result directory. It is created if need be.
+            concurrency: How many rows may be in flight at once.
+            limit: Send only rows among the first `limit` of the input.
+            max_cost: A cap in US dollars, on all runs in `out` together.
+            skip_bad_rows: Record bad rows as failures, instead of raising.
+            export: An .xlsx, .csv or .jsonl file to write at the end, as `export` does.
+            wait_for_quota: Wait when a daily quota runs out, instead of stopping.
+            on_progress: Called on this thread, several times a second and at the end.
+
+        Returns:
+            The state of the directory. A run that stopped early says why in `stopped`.
+
+        Raises:
+            RequestError: An argument is wrong, or the input has faults. It lists them all.
+            ConflictError: `out` is in use, or belongs to other rows or other settings.
+            StoreError: `out` is damaged, or it or the export cannot be written.
+            KeyboardInterrupt: After Ctrl-C, once the rows in flight are saved.
         """
         _check_count("concurrency", concurrency)
         cap = _dollars(max_cost)
@@ -174,12 +182,15 @@ class Batch:
     ) -> None:
         """Write every row with its result so far, in the input's order. This sends nothing.
 
-        :param rows: The input, as for `run`.
-        :param out: The result directory. A run may be going on in it.
-        :param path: The .xlsx, .csv or .jsonl file to create or replace.
-        :raises RequestError: If the input cannot be read, or `path` is unsuitable.
-        :raises ConflictError: If `out` belongs to other rows or other settings.
-        :raises StoreError: If `out` is not a result directory, or `path` cannot be written.
+        Args:
+            rows: The input, as for `run`.
+            out: The result directory. A run may be going on in it.
+            path: The .xlsx, .csv or .jsonl file to create or replace.
+
+        Raises:
+            RequestError: The input cannot be read, or `path` is unsuitable.
+            ConflictError: `out` belongs to other rows or other settings.
+            StoreError: `out` is not a result directory, or `path` cannot be written.
         """
         require_manifest(Path(out))
         directory = self._open(Path(out), None)
@@ -192,8 +203,11 @@ class Batch:
     def send(self, prompt: Prompt) -> RowResult:
         """Answer one prompt. `run` calls this from many threads. Override it to answer elsewhere.
 
-        :param prompt: What to send.
-        :return: The answer or the failure. The errors of the call are not raised.
+        Args:
+            prompt: What to send.
+
+        Returns:
+            The answer or the failure. The errors of the call are not raised.
         """
         return answer(self._model, self._options, prompt)
 

@@ -25,9 +25,14 @@ OWN_FILES = (MANIFEST, RESULTS, FAILED_ATTEMPTS, FAILURES, REQUESTS, STARTED)
 def read_results(directory: str | os.PathLike[str]) -> Iterator[Record]:
     """Read the finished rows of a result directory. A run may be going on.
 
-    :param directory: The `out` of `Batch.run`.
-    :return: One dict for each row, in the order in which the rows ended.
-    :raises StoreError: If this is not a result directory, or it is damaged.
+    Args:
+        directory: The `out` of `Batch.run`.
+
+    Returns:
+        One dict for each row, in the order in which the rows ended.
+
+    Raises:
+        StoreError: This is not a result directory, or it is damaged.
     """
     require_manifest(Path(directory))
     return latest_results(Path(directory))

@@ -12,8 +12,11 @@ _LONGEST_MESSAGE = 300  # jsonschema quotes the whole value that it refuses.
 def json_schema_output(schema: Mapping[str, Any]) -> TypeSchema:
     """Return an `output=` that validates each answer against a JSON Schema.
 
-    :param schema: The schema. Every `$ref` must point inside it, since nothing is fetched.
-    :raises RequestError: If the schema is invalid.
+    Args:
+        schema: The schema. Every `$ref` must point inside it, since nothing is fetched.
+
+    Raises:
+        RequestError: The schema is invalid.
     """
     jsonschema = import_extra("jsonschema", "batch")
     import referencing.exceptions

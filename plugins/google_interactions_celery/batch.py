@@ -31,12 +31,15 @@ _HIDE_ARGUMENTS: dict[str, Any] = {"argsrepr": "(...)"}
 class CeleryBatch(Batch):
     """A batch whose requests Celery workers make. Build it in a module that they import too.
 
-    :param app: A Celery app with a result backend.
-    :param name: The name of the task that this registers on `app`.
-    :param model: The model to ask.
-    :param lost_after: The seconds without a sign of its worker after which a row is queued again.
-    :param arguments: Those of `Batch`.
-    :raises RequestError: If an argument is wrong.
+    Args:
+        app: A Celery app with a result backend.
+        name: The name of the task that this registers on `app`.
+        model: The model to ask.
+        lost_after: The seconds without a sign of its worker after which a row is queued again.
+        arguments: Those of `Batch`.
+
+    Raises:
+        RequestError: An argument is wrong.
     """
 
     def __init__(

@@ -29,18 +29,21 @@ def embed(
     Every text is checked before the first request. Budgets, rate limits and telemetry count each
     request.
 
-    :param client: The client that sends the requests.
-    :param texts: Any number of texts. They are sent 100 at a time.
-    :param model: An embedding model. Vectors from different models cannot be compared.
-    :param task: What the vectors are for, such as `"document"` or `"query"`.
-    :param dimensions: The length of each vector. By default it is the model's own.
-    :param titles: With `task="document"`, a title or None for each text.
-    :param timeout: Seconds for each request and its retries. By default it is the client's.
-    :param context: Any value, for hooks. It is never sent.
-    :raises RequestError: If a text is empty or not a string, or an argument is wrong.
-    :raises APIError: If the service refuses a request.
-    :raises TransportError: If the connection fails or the time limit passes.
-    :raises ProtocolError: If a reply has the wrong number or length of vectors.
+    Args:
+        client: The client that sends the requests.
+        texts: Any number of texts. They are sent 100 at a time.
+        model: An embedding model. Vectors from different models cannot be compared.
+        task: What the vectors are for, such as `"document"` or `"query"`.
+        dimensions: The length of each vector. By default it is the model's own.
+        titles: With `task="document"`, a title or None for each text.
+        timeout: Seconds for each request and its retries. By default it is the client's.
+        context: Any value, for hooks. It is never sent.
+
+    Raises:
+        RequestError: A text is empty or not a string, or an argument is wrong.
+        APIError: The service refuses a request.
+        TransportError: The connection fails or the time limit passes.
+        ProtocolError: A reply has the wrong number or length of vectors.
     """
     vectors = iter_embeddings(
         client,

@@ -23,12 +23,17 @@ def file_search(
 ) -> HostedTool:
     """Return the file search tool, for `tools=`.
 
-    :param stores: The names of stores that exist at Google, such as `["fileSearchStores/docs"]`.
-        The prefix may be left out.
-    :param top_k: The most passages that one search returns.
-    :param metadata_filter: A filter on the documents' metadata, such as `'year > 2020'`.
-    :return: The tool, for either dialect.
-    :raises RequestError: If no store is named, or an argument has the wrong type.
+    Args:
+        stores: The names of stores that exist at Google, such as `["fileSearchStores/docs"]`. The
+            prefix may be left out.
+        top_k: The most passages that one search returns.
+        metadata_filter: A filter on the documents' metadata, such as `'year > 2020'`.
+
+    Returns:
+        The tool, for either dialect.
+
+    Raises:
+        RequestError: No store is named, or an argument has the wrong type.
     """
     is_list = isinstance(stores, list | tuple)
     if not (is_list and stores and all(isinstance(store, str) and store for store in stores)):

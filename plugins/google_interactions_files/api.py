@@ -25,11 +25,14 @@ def get_file(
 ) -> File:
     """Return the service's record of a file. The content of an upload cannot be read back.
 
-    :param client: Its key decides whose files are visible.
-    :param file: What `upload` returned, a `File`, a URI, or a name such as `files/abc123`.
-    :param timeout: Seconds, or a hook's deadline. The default is the client's.
-    :raises MissingFileError: If the file has expired, was deleted or is another project's.
-    :raises CapabilityError: If the client is for Vertex AI.
+    Args:
+        client: Its key decides whose files are visible.
+        file: What `upload` returned, a `File`, a URI, or a name such as `files/abc123`.
+        timeout: Seconds, or a hook's deadline. The default is the client's.
+
+    Raises:
+        MissingFileError: The file has expired, was deleted or is another project's.
+        CapabilityError: The client is for Vertex AI.
     """
     return read_file(_request(client, "GET", file, timeout))
 
@@ -43,12 +46,15 @@ def delete_file(
 ) -> None:
     """Delete a file now, and not when it expires.
 
-    :param client: Its key decides whose files are visible.
-    :param file: As for `get_file`.
-    :param missing_ok: Whether to accept a file that is gone already.
-    :param timeout: Seconds, or a hook's deadline. The default is the client's.
-    :raises MissingFileError: If the file is gone already, unless `missing_ok` is true.
-    :raises CapabilityError: If the client is for Vertex AI.
+    Args:
+        client: Its key decides whose files are visible.
+        file: As for `get_file`.
+        missing_ok: Whether to accept a file that is gone already.
+        timeout: Seconds, or a hook's deadline. The default is the client's.
+
+    Raises:
+        MissingFileError: The file is gone already, unless `missing_ok` is true.
+        CapabilityError: The client is for Vertex AI.
     """
     try:
         _request(client, "DELETE", file, timeout)
@@ -60,8 +66,11 @@ def delete_file(
 def list_files(client: Client) -> Iterator[File]:
     """Return an iterator over the files of the key's project, which fetches page by page.
 
-    :param client: Its key decides whose files are visible.
-    :raises CapabilityError: If the client is for Vertex AI.
+    Args:
+        client: Its key decides whose files are visible.
+
+    Raises:
+        CapabilityError: The client is for Vertex AI.
     """
     require_files_api(client)
     return _read_pages(client)

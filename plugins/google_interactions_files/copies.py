@@ -58,7 +58,8 @@ def make_copy(client: Client, inline: InlineFile, deadline: Deadline) -> File:
 def delete_copies(client: Client, known_by_digest: Mapping[str, File | None]) -> None:
     """Delete each file's copy, whichever of its names it has. A known copy may have another name.
 
-    :raises StoreError: If some could not be deleted. It names them, since their chat is gone.
+    Raises:
+        StoreError: Some could not be deleted. It names them, since their chat is gone.
     """
     names = [file.name for file in known_by_digest.values() if file]
     names += [name for digest in known_by_digest for name in names_for(digest)]

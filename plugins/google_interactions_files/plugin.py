@@ -34,8 +34,11 @@ class Uploads:
     It covers new input, tool results and earlier turns. Google keeps each upload for 48 hours.
     Replies, continuations and chats keep the bytes, so a file is uploaded again if it is gone.
 
-    :param over: A file is uploaded if it has more bytes than this.
-    :raises RequestError: If `over` is not a whole number, zero or more.
+    Args:
+        over: A file is uploaded if it has more bytes than this.
+
+    Raises:
+        RequestError: `over` is not a whole number, zero or more.
     """
 
     cache_neutral = True

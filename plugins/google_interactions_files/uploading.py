@@ -42,22 +42,27 @@ def upload(
     The file is read piece by piece. After a broken connection or a server's error, the upload
     goes on from the last byte that arrived. This returns once a request can use the file.
 
-    :param client: Its key decides which project gets the file.
-    :param path: A path, a `Media` with data, or an open binary file such as Django's
-        `UploadedFile` or Flask's `FileStorage`. An open file is read from its start.
-    :param mime_type: By default, the file's ending or else its content gives the type.
-    :param display_name: What `list_files` shows. The default is the name without its folder.
-    :param progress: Called with the bytes sent so far and the total, after each piece.
-    :param timeout: Seconds for the upload and the processing together, or a hook's deadline.
-        The default is the client's.
-    :param options: As for `Media.from_uri`, such as `fps` or `resolution`.
-    :return: Media that refers to the upload.
-    :raises RequestError: If the file is unreadable, empty, over 2 GB or of no known type, or
-        changes during the upload.
-    :raises CapabilityError: If the client is for Vertex AI.
-    :raises APIError: If the service refuses the file, or cannot process it.
-    :raises ProtocolError: If the service's hash is not that of the file.
-    :raises TransportError: If the connection keeps failing, or the time runs out.
+    Args:
+        client: Its key decides which project gets the file.
+        path: A path, a `Media` with data, or an open binary file such as Django's `UploadedFile` or
+            Flask's `FileStorage`. An open file is read from its start.
+        mime_type: By default, the file's ending or else its content gives the type.
+        display_name: What `list_files` shows. The default is the name without its folder.
+        progress: Called with the bytes sent so far and the total, after each piece.
+        timeout: Seconds for the upload and the processing together, or a hook's deadline. The
+            default is the client's.
+        options: As for `Media.from_uri`, such as `fps` or `resolution`.
+
+    Returns:
+        Media that refers to the upload.
+
+    Raises:
+        RequestError: The file is unreadable, empty, over 2 GB or of no known type, or changes
+            during the upload.
+        CapabilityError: The client is for Vertex AI.
+        APIError: The service refuses the file, or cannot process it.
+        ProtocolError: The service's hash is not that of the file.
+        TransportError: The connection keeps failing, or the time runs out.
     """
     require_files_api(client)
     deadline = _deadline(client, timeout)

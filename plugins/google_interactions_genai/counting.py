@@ -17,12 +17,15 @@ def count_tokens(model: Model, input: Input, **options: Unpack[Options[Any]]) ->
     The count covers the system instruction, tools, output schema, files and `continuation`. The
     service does the counting, free of charge, so the input is sent to Google.
 
-    :param model: A model on the `google_interactions` or `google_genai` dialect.
-    :param input: As for `generate`.
-    :param options: As for `generate`. The model's defaults apply too.
-    :raises RequestError: If `generate` would refuse the request, or the dialect is another.
-    :raises APIError: If the service refuses the request.
-    :raises TransportError: If the connection fails or the time limit passes.
+    Args:
+        model: A model on the `google_interactions` or `google_genai` dialect.
+        input: As for `generate`.
+        options: As for `generate`. The model's defaults apply too.
+
+    Raises:
+        RequestError: `generate` would refuse the request, or the dialect is another.
+        APIError: The service refuses the request.
+        TransportError: The connection fails or the time limit passes.
     """
     if model.dialect not in ("google_interactions", "google_genai"):
         raise CapabilityError(f"count_tokens cannot count for the {model.dialect} dialect")

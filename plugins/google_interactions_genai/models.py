@@ -29,10 +29,13 @@ class ModelInfo:
 def list_models(client: Client) -> list[ModelInfo]:
     """Return every model that the client's key can use, in the service's order.
 
-    :param client: The client that sends the requests.
-    :raises CapabilityError: On Vertex, which has no such list.
-    :raises APIError: If the service refuses the request.
-    :raises TransportError: If the connection fails or the time limit passes.
+    Args:
+        client: The client that sends the requests.
+
+    Raises:
+        CapabilityError: On Vertex, which has no such list.
+        APIError: The service refuses the request.
+        TransportError: The connection fails or the time limit passes.
     """
     if is_vertex(client.base_url):
         raise CapabilityError("Vertex does not list a project's models with their limits")

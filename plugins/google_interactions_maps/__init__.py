@@ -14,10 +14,15 @@ _NAME = "google_maps"
 def google_maps(*, latitude: float | None = None, longitude: float | None = None) -> HostedTool:
     """Return the Maps tool, for `tools=`.
 
-    :param latitude: The user's position, in degrees north. Give both coordinates or neither.
-    :param longitude: The user's position, in degrees east.
-    :return: The tool. With a position, it works only in the Interactions dialect.
-    :raises RequestError: If a coordinate is missing or out of range.
+    Args:
+        latitude: The user's position, in degrees north. Give both coordinates or neither.
+        longitude: The user's position, in degrees east.
+
+    Returns:
+        The tool. With a position, it works only in the Interactions dialect.
+
+    Raises:
+        RequestError: A coordinate is missing or out of range.
     """
     if latitude is None and longitude is None:
         return HostedTool(

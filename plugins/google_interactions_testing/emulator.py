@@ -110,15 +110,18 @@ class Emulator:
     ) -> Self:
         """Answer some requests with a function. The route that was added last is tried first.
 
-        :param method: An HTTP method, such as `GET`.
-        :param pattern: A regular expression that matches the end of the path, without its query.
-        :param handler: Called with the `Received` request, and the pattern's named groups as
-            keywords. It returns a dict to send as JSON, a `Raw`, a `Fail`, a `HangUp`, or None to
-            pass the request on.
-        :param needs_credential: Whether a strict emulator answers 401 to a request without one.
-        :param takes_faults: Whether a `Fail`, `HangUp` or `Raw` that is next in the script answers
-            in the handler's place.
-        :return: This emulator.
+        Args:
+            method: An HTTP method, such as `GET`.
+            pattern: A regular expression that matches the end of the path, without its query.
+            handler: Called with the `Received` request, and the pattern's named groups as keywords.
+                It returns a dict to send as JSON, a `Raw`, a `Fail`, a `HangUp`, or None to pass
+                the request on.
+            needs_credential: Whether a strict emulator answers 401 to a request without one.
+            takes_faults: Whether a `Fail`, `HangUp` or `Raw` that is next in the script answers in
+                the handler's place.
+
+        Returns:
+            This emulator.
         """
         route = Route(
             method=method.upper(),
