@@ -7,7 +7,6 @@ import io
 import json
 import sys
 import tempfile
-from contextlib import suppress
 from pathlib import Path
 
 import atheris
@@ -52,8 +51,11 @@ def seeds():
 
 def check(data):
     if target == "loads":
-        with suppress(StoreError):
-            dumps(loads(data))
+        try:
+            record = loads(data)
+        except StoreError:
+            return
+        dumps(record)
         return
     session.body = data
     for model in models:

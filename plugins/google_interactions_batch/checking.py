@@ -29,6 +29,17 @@ class BadRow:
         return f"{self.place}: {self.reason}"
 
 
+@dataclass(frozen=True, slots=True)
+class CheckedRow:
+    """A row of the input, with what the check found."""
+
+    id: str
+    cells: Row
+    digests: tuple[str, ...]
+    """A record belongs to this row if its `prompt_digest` is one of these."""
+    bad: BadRow | None
+
+
 @dataclass
 class CheckedInput:
     total: int = 0
@@ -50,8 +61,8 @@ class InputChecker:
     skip_bad_rows: bool
     check_prompt: Callable[[Prompt, bool], object]
     """Gets each prompt without a result, and whether this run will send it."""
-    on_row: Callable[[str, Row, BadRow | None], object] | None
-    """Gets every row's id and cells, in order."""
+    on_row: Callable[[CheckedRow], object] | None
+    """Gets every row, in order."""
 
     def __post_init__(self) -> None:
         self._ids: set[str] = set()
@@ -93,13 +104,14 @@ class InputChecker:
 
     def _check_row(self, row: InputRow, checked: CheckedInput) -> None:
         id, bad = f"(row {checked.total})", None
+        digests: tuple[str, ...] = ()
         try:
             self._note_columns(row.cells)
             id = self._new_id(row, checked.total)
             if row.problem:
                 raise RequestError(row.problem)
             try:
-                self._check_prompt(self.layout.prompt(id, row.cells), row.place, checked)
+                digests = self._check_prompt(self.layout.prompt(id, row.cells), row.place, checked)
             except RecursionError:
                 raise RequestError("A value is nested too deeply") from None
         except RequestError as error:
@@ -111,7 +123,7 @@ class InputChecker:
                 self._note_conflict(id, row.place)
         self._ids.add(id)
         if self.on_row:
-            self.on_row(id, row.cells, bad)
+            self.on_row(CheckedRow(id=id, cells=row.cells, digests=digests, bad=bad))
 
     def _new_id(self, row: InputRow, position: int) -> str:
         id = self.layout.given_id(row.cells)
@@ -123,18 +135,23 @@ class InputChecker:
             raise RequestError(f"The id {id!r} is an earlier row's too")
         return id or (f"(row {position})" if self._rows_have_ids else str(position))
 
-    def _check_prompt(self, unloaded: UnloadedPrompt, place: str, checked: CheckedInput) -> None:
+    def _check_prompt(
+        self, unloaded: UnloadedPrompt, place: str, checked: CheckedInput
+    ) -> tuple[str, ...]:
+        """Return the prompt's digest, and that of its result, which version 1 may have made."""
         prompt = unloaded.load()
+        digest = saved = prompt.digest
         if (answered := self.directory.answered.get(prompt.id)) is not None:
-            digest = answered.hex()
-            if digest != prompt.digest and digest != version_1.prompt_digest(unloaded, prompt):
+            saved = answered.hex()
+            if saved != digest and saved != version_1.prompt_digest(unloaded, prompt):
                 self._note_conflict(prompt.id, place)
             if prompt.id not in self.directory.to_redo:
-                return
+                return digest, saved
         will_send = self.limit is None or checked.total <= self.limit
         self.check_prompt(prompt, will_send)
         if will_send:
-            checked.to_send.append((unloaded, prompt.digest))
+            checked.to_send.append((unloaded, digest))
+        return digest, saved
 
     def _note_conflict(self, id: str, place: str) -> None:
         self._conflict = self._conflict or (

@@ -128,8 +128,8 @@ class ResultDirectory:
                 "service tier may change and the token limit rise. Restore the others, or use a "
                 "new directory"
             )
-        if self._is_version_1 and (
-            manifest["definition_hash"] not in self._settings.hashes_on_every_tier()
+        if self._is_version_1 and not self._settings.has_version_1_hash(
+            manifest["definition_hash"]
         ):
             raise ConflictError(
                 f"{self.path} was made with other settings, by a release that recorded only their "

@@ -11,11 +11,20 @@ from dataclasses import dataclass
 from typing import Any, Protocol, Self
 from weakref import WeakKeyDictionary
 
-from google_interactions import Charge, Deadline, Reply, Request, WireRequest, hookimpl
+from google_interactions import (
+    Charge,
+    Deadline,
+    DeadlineError,
+    Reply,
+    Request,
+    WireRequest,
+    hookimpl,
+)
 from google_interactions_cost import PlannedRequest, price
 
 _COUNTERS = ("input", "output", "total", "thought", "tool_use", "cached")
 _POLL_SECONDS = 0.02
+_LONGEST_OUTPUT = 65_536  # Tokens.
 
 
 @dataclass(frozen=True)
@@ -31,7 +40,7 @@ class Bill:
     @classmethod
     def for_unreported(cls, planned: PlannedRequest) -> Self:
         """Return the bill of an attempt whose process died before it could report."""
-        cost = planned.price(output_tokens=0)
+        cost = planned.price(output_tokens=planned.max_output_tokens or 0)
         return cls(usage=None, cost=None if cost is None else f"{cost:f}", lost=True)
 
 
@@ -59,7 +68,7 @@ class BatchMeter:
     """The plugin that a batch adds to its model."""
 
     def __init__(self) -> None:
-        self._begun: WeakKeyDictionary[WireRequest, tuple[AttemptAccount, int]] = (
+        self._begun: WeakKeyDictionary[WireRequest, tuple[AttemptAccount, int, PlannedRequest]] = (
             WeakKeyDictionary()
         )
 
@@ -71,22 +80,34 @@ class BatchMeter:
         planned = PlannedRequest.of(request, wire)
         while (number := account.try_begin(planned)) is None:
             deadline.sleep(_POLL_SECONDS)
-        self._begun[wire] = account, number
+        self._begun[wire] = account, number, planned
 
     @hookimpl
     def exchange_finished(
-        self, wire: WireRequest, reply: Reply[Any] | None, charge: Charge
+        self,
+        wire: WireRequest,
+        reply: Reply[Any] | None,
+        error: BaseException | None,
+        charge: Charge,
     ) -> None:
         if begun := self._begun.pop(wire, None):
-            account, number = begun
-            account.end(number, _bill(charge, reply))
+            account, number, planned = begun
+            account.end(number, _bill(planned, charge, reply, error))
 
 
-def _bill(charge: Charge, reply: Reply[Any] | None) -> Bill:
+def _bill(
+    planned: PlannedRequest, charge: Charge, reply: Reply[Any] | None, error: BaseException | None
+) -> Bill:
     if reply is not None and charge.estimated:
         # Without reported usage, the thinking tokens are unknown, so the cost cannot be estimated.
         return Bill(usage=None, cost=None, lost=False)
     usage, cost = charge.usage, price(charge)
+    if charge.estimated:
+        # The service may have written on unseen. A request that timed out was a long one, so the
+        # prices of the others say nothing about it.
+        timed_out = isinstance(error, DeadlineError)
+        if unseen := planned.max_output_tokens or (_LONGEST_OUTPUT if timed_out else 0):
+            cost = max(filter(None, [cost, planned.price(output_tokens=unseen)]), default=None)
     return Bill(
         usage={f"{x}_tokens": getattr(usage, f"{x}_tokens") for x in _COUNTERS} if usage else None,
         cost=None if cost is None else f"{cost:f}",

@@ -66,11 +66,13 @@ class RequestLog:
         with self._lock:
             if self._closed:
                 return
+            lost_before = self._spending.lost_cost
             self._spending.add(bill)
             if self._budget:
-                cost = Decimal(bill.cost or 0)
-                counted = max(cost, self._spending.costliest_request) if bill.lost else cost
-                self._budget.settle(self._reservations.pop(number), counted, estimated=bill.lost)
+                cost = Decimal(0 if bill.lost else bill.cost or 0)
+                self._budget.settle(self._reservations.pop(number), cost, estimated=bill.lost)
+                # A new highest price also raises what the earlier lost requests count for.
+                self._budget.add(self._spending.lost_cost - lost_before)
             append(self._log, {"attempt": number, "bill": vars(bill)})
 
     def close(self) -> None:

@@ -7,8 +7,9 @@ from typing import Any
 
 from google_interactions import Function, HostedTool, Model, Request, hookimpl
 
+from .version_1_hashes import version_1_hashes
+
 TOKEN_LIMIT = "max_output_tokens"
-_TIERS = (None, "standard", "flex", "priority")
 # Only the digests of these settings are recorded, since they may be long or private.
 _DIGESTED = ("system_instruction", "tools", "output", "extra")
 
@@ -21,16 +22,6 @@ class _RequestCapture:
     @hookimpl
     def audit_request(self, request: Request) -> None:
         self.request = request
-
-
-class _OtherTier:
-    def __init__(self, tier: str | None) -> None:
-        self._tier = {} if tier is None else {"service_tier": tier}
-
-    @hookimpl(trylast=True)
-    def transform_request(self, request: Request) -> Request:
-        others = {name: x for name, x in request.settings.items() if name != "service_tier"}
-        return request.replace(settings=others | self._tier)
 
 
 class Settings:
@@ -65,11 +56,9 @@ class Settings:
             changed.discard(TOKEN_LIMIT)
         return [_describe(name, old.get(name), new.get(name)) for name in sorted(changed)]
 
-    def hashes_on_every_tier(self) -> set[str]:
-        """Return the definition hashes that these settings have on the known service tiers."""
-        models = (self._model.with_plugins([_OtherTier(tier)]) for tier in _TIERS)
-        hashes = {model.prepare("?", **self._call_options).definition_hash for model in models}
-        return hashes | {self.recorded["definition_hash"]}
+    def has_version_1_hash(self, definition_hash: str) -> bool:
+        """Whether a manifest of version 1 with this hash was made with these settings."""
+        return definition_hash in version_1_hashes(self._model, self._call_options)
 
 
 def _options_by_name(request: Request) -> dict[str, Any]:

@@ -14,14 +14,17 @@ class Spending:
         """The price of the complete replies, or None if the price of any is unknown."""
         self.lost_requests = 0
         """Attempts that ended without a whole reply. Google may have billed them."""
+        self.lost_cost = Decimal()
+        """What the cap counts for the lost requests, whose output may never have been seen."""
         self.costliest_request = Decimal()
         self._counter_names: dict[str, None] = {}
-        self._lost_estimates = Decimal()
+        self._lost_estimates: Counter[Decimal] = Counter()
 
     def add(self, bill: Bill) -> None:
         if bill.lost:
             self.lost_requests += 1
-            self._lost_estimates += Decimal(bill.cost or 0)
+            self._lost_estimates[Decimal(bill.cost or 0)] += 1
+            self.lost_cost += max(Decimal(bill.cost or 0), self.costliest_request)
             return
         if bill.usage:
             self._counter_names.update(dict.fromkeys(bill.usage))
@@ -29,13 +32,11 @@ class Spending:
         if bill.cost is None:
             self.cost = None
         elif self.cost is not None:
-            self.cost += Decimal(bill.cost)
-            self.costliest_request = max(self.costliest_request, Decimal(bill.cost))
-
-    @property
-    def lost_cost(self) -> Decimal:
-        """What the cap counts for the lost requests, whose output may never have been seen."""
-        return max(self._lost_estimates, self.lost_requests * self.costliest_request)
+            self.cost += (cost := Decimal(bill.cost))
+            if cost > self.costliest_request:
+                self.costliest_request = cost
+                counted = (n * max(each, cost) for each, n in self._lost_estimates.items())
+                self.lost_cost = sum(counted, Decimal())
 
     def as_fields(self) -> Record:
         """Return the totals as they appear in a row's record."""

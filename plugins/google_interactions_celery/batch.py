@@ -95,7 +95,10 @@ class CeleryBatch(Batch):
             while state not in (SUCCESS, FAILURE) and time.monotonic() - changed < self._lost_after:
                 time.sleep(pause := min(pause * 1.5, 0.1))
                 seen = slot.read()
-                if seen[0] in (RUNNING, SUCCESS, FAILURE) and seen != (state, content):
+                is_from_its_worker = seen[0] in (RUNNING, SUCCESS) and run_side.accepts(
+                    seen[1]["worker"]
+                )
+                if (is_from_its_worker or seen[0] == FAILURE) and seen != (state, content):
                     state, content = seen
                     changed = self._last_heard = time.monotonic()
                 if state in (RUNNING, SUCCESS):

@@ -4,11 +4,16 @@ The worker writes the row's slot, which goes from QUEUED to RUNNING to SUCCESS. 
 attempts that the worker wants to make, and the bills of those that have ended. The run writes the
 permit, which says how many of the attempts may go. So the run's log has every attempt before it
 is sent, and a backend that loses its data cannot hide any cost.
+
+A message may reach two workers, as it does when Redis restarts from a snapshot. So each worker
+signs what it writes, and the permit names the first one that the run saw.
 """
 
 import json
+import logging
 import threading
 import time
+import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -17,6 +22,8 @@ from google_interactions import BudgetError, ClosedError
 from google_interactions_batch import RowResult
 from google_interactions_batch.metering import AttemptAccount, Bill
 from google_interactions_cost import PlannedRequest
+
+logger = logging.getLogger("google_interactions.celery")
 
 QUEUED, RUNNING, SUCCESS, FAILURE = "QUEUED", "RUNNING", "SUCCESS", "FAILURE"
 _HEARTBEATS = 5  # A worker sends this many heartbeats in each period of `lost_after`.
@@ -49,6 +56,8 @@ class WorkerSide:
 
     def __init__(self, slot: Slot, lost_after: float) -> None:
         self._slot, self._lost_after = slot, lost_after
+        self._name = uuid.uuid4().hex
+        self._is_duplicate = False
         self._attempts: list[dict[str, Any]] = []
         self._granted = 0
         self._lock = threading.Lock()
@@ -61,6 +70,9 @@ class WorkerSide:
             self._last_heard = time.monotonic()
             self._publish()
         state, permit = self._slot.permit.read()
+        if state == RUNNING and permit["worker"] != self._name:
+            self._is_duplicate = True
+            raise ClosedError("Another worker has this row")
         if state == RUNNING and permit != self._last_permit:
             self._last_permit, self._last_heard = permit, time.monotonic()
         if state == RUNNING and permit["granted"] > self._granted:
@@ -82,7 +94,10 @@ class WorkerSide:
 
         def beat() -> None:
             while not ended.wait(self._lost_after / _HEARTBEATS):
-                self._publish()
+                try:
+                    self._publish()
+                except Exception as error:  # The backend may be back in time for the next one.
+                    logger.warning("A heartbeat failed: %r", error)
 
         self._publish()
         thread = threading.Thread(target=beat, daemon=True)
@@ -94,11 +109,14 @@ class WorkerSide:
             thread.join()
 
     def finish(self, result: RowResult) -> None:
-        self._slot.write(SUCCESS, attempts=self._attempts, result=vars(result))
+        if not self._is_duplicate:
+            self._slot.write(
+                SUCCESS, worker=self._name, attempts=self._attempts, result=vars(result)
+            )
 
     def _publish(self) -> None:
         with self._lock:
-            self._slot.write(RUNNING, attempts=self._attempts)
+            self._slot.write(RUNNING, worker=self._name, attempts=self._attempts)
 
 
 class RunSide:
@@ -113,6 +131,12 @@ class RunSide:
         self._unreported: dict[int, tuple[int, PlannedRequest]] = {}
         """By position in the slot: the account's number for an attempt, and the attempt."""
         self._refusal: str | None = None
+        self._worker: str | None = None
+
+    def accepts(self, worker: str) -> bool:
+        """Whether this is the row's worker. The first that shows up is."""
+        self._worker = self._worker or worker
+        return worker == self._worker
 
     def enter_bills(self, attempts: list[dict[str, Any]]) -> None:
         for position, attempt in enumerate(attempts):
@@ -132,7 +156,9 @@ class RunSide:
         if number is not None:
             self._unreported[self._granted] = number, planned
             self._granted += 1
-        self._permit.write(RUNNING, granted=self._granted, refusal=self._refusal)
+        self._permit.write(
+            RUNNING, worker=self._worker, granted=self._granted, refusal=self._refusal
+        )
 
     def count_unreported_as_lost(self) -> None:
         while self._account and self._unreported:

@@ -21,7 +21,8 @@ _FLAGS = {
     "system_instruction": "--system",
     "tools": "--tool",
 }
-_PHRASES = {
+# A test provokes each of these messages, and fails if one no longer matches.
+PHRASES = {
     r", or pass api_key=": "",
     r"override it: client\.model\(.*, profile=(\{.*\})\)": r"give the model's entry in a "
     r"--bindings file this line: profile: \1",
@@ -66,7 +67,7 @@ def with_flags(message: str) -> str:
     """Turn `top_p must be` into `--top-p must be`, and `give sheet=` into `give --sheet`."""
     if message.startswith("Binding "):  # It concerns a YAML file, which uses the options' names.
         return message
-    for phrase, replacement in _PHRASES.items():
+    for phrase, replacement in PHRASES.items():
         message = re.sub(phrase, replacement, message, flags=re.MULTILINE)
     return _OPTION.sub(_as_flag, message)
 

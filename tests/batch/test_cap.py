@@ -26,7 +26,7 @@ def test_long_rows_after_a_cheap_one_cannot_run_past_the_cap(
         numbered(40), out, concurrency=concurrency, max_cost=cap
     )
     assert "spending cap" in summary.stopped
-    assert summary.cost == pytest.approx((len(gemini.requests) - 1) * row_price, abs=1e-4)
+    assert summary.cost == pytest.approx((len(gemini.requests) - 1) * row_price, abs=Decimal("0.0001"))
     assert summary.cost <= cap + concurrency * row_price
 
 
@@ -167,3 +167,32 @@ def test_a_reply_without_a_price_ends_a_capped_run(batch, gemini, out):
     with pytest.raises(StoreError, match="is unknown"):
         batch.run(numbered(5), out, max_cost=1)
     assert len(gemini.requests) == 1
+
+
+def test_a_request_that_timed_out_counts_as_the_longest_answer(model, gemini, out, row_price):
+    release = threading.Event()
+    gemini.default = echo
+    Batch(model).run(numbered(9), out, limit=1)
+    gemini.default = lambda request: release.wait(60) and echo(request)
+    summary = Batch(model, timeout=1).run(numbered(9), out, concurrency=1, max_cost=20 * row_price)
+    release.set()
+    assert "spending cap" in summary.stopped and summary.lost_requests == 1
+    assert summary.lost_cost > 50 * row_price
+
+
+def test_with_a_token_limit_a_lost_request_counts_as_its_whole_output(
+    model, gemini, out, row_price
+):
+    gemini.script(echo).default = HangUp()
+    batch = Batch(model, max_output_tokens=10_000)
+    for _ in range(2):
+        summary = batch.run(numbered(9), out, max_cost=20 * row_price)
+        assert "spending cap" in summary.stopped
+        assert (summary.lost_requests, len(gemini.requests)) == (2, 3)
+
+
+def test_an_earlier_runs_spending_limits_the_rounds_of_a_later_row(model, gemini, out, row_price):
+    batch, gemini.default = Batch(model, tools=[LOOK]), echo
+    batch.run(numbered(4), out, limit=3)
+    gemini.default = lambda request: Say(calls=[Call("look")], usage=USAGE)
+    assert batch.run(numbered(4), out, max_cost=5 * row_price).cost == 5 * row_price

@@ -190,3 +190,44 @@ def test_a_bad_path_is_refused_before_anything_is_sent(batch, gemini, out, tmp_p
     with pytest.raises(RequestError, match=message):
         batch.run(tmp_path / "rows.jsonl", out, export=tmp_path / name)
     assert not gemini.requests
+
+
+def test_the_failure_of_a_row_that_has_moved_is_not_put_beside_another(batch, gemini, out, target):
+    gemini.script(Fail(400), Fail(400))
+    batch.run([{"prompt": "same"}, {"prompt": "moved"}], out)
+    batch.export([{"prompt": "same"}, {"prompt": "new"}, {"prompt": "moved"}], out, target)
+    assert [row["status"] for row in table(target)] == ["failed", "pending", "pending"]
+
+
+def test_no_formula_can_start_within_a_csv_cell(batch, out, tmp_path):
+    texts = ["a;=1+1", "a\t=1+1", "\uff1d1+1", "-$5.00"]
+    batch.run([{"prompt": text} for text in texts], out, export=tmp_path / "a.csv")
+    rows = (tmp_path / "a.csv").read_text("utf-8-sig").splitlines()[1:]
+    expected = ['"a;=1+1"', '"a\t=1+1"', "'\uff1d1+1", "-$5.00"]
+    assert [row.split(",")[0] for row in rows] == expected
+
+
+@pytest.mark.parametrize(
+    ("text", "warning"),
+    [
+        ("007", "a code"),
+        ("+4712345678", "a code"),
+        ("1" * 16, "a code"),
+        ("=1", "apostrophe"),
+        ("0.7", None),
+    ],
+)
+def test_a_csv_export_warns_of_what_a_spreadsheet_changes(
+    batch, out, tmp_path, caplog, text, warning
+):
+    batch.run([{"prompt": "q", "value": text}], out, export=tmp_path / "a.csv")
+    assert [warning in each and ".xlsx" in each for each in caplog.messages] == [True] * bool(
+        warning
+    )
+
+
+@pytest.mark.parametrize("text", ["<r><t>x</t></r>", "{=1+1}", "a\uffff\x00_x000D_\r\n", "x005F_"])
+def test_an_exported_workbook_reads_back_as_it_was(model, gemini, out, tmp_path, text):
+    gemini.default = text
+    Batch(model).run([{"prompt": "q"}], out, export=tmp_path / "a.xlsx")
+    assert Batch(model, template="{answer}").plan(tmp_path / "a.xlsx", out / "2").first.text == text

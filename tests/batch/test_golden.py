@@ -10,11 +10,16 @@ from pathlib import Path
 import pytest
 
 from batches import answers, asked, echo, lines, write_rows
-from google_interactions import ConflictError
+from google_interactions import Client, ConflictError, Function
 from google_interactions_batch import MANIFEST_VERSION, Batch, read_results
 
 GOLDEN = Path(__file__).with_name("golden")
 STARS = {"type": "object", "properties": {"stars": {"type": "integer"}}, "required": ["stars"]}
+REWRITTEN = {
+    "type": "object",
+    "properties": {"kind": {"const": "a"}, "n": {"allOf": [{"exclusiveMinimum": 0}]}},
+}
+VERTEX = "https://aiplatform.googleapis.com/v1beta1/projects/p/locations/global"
 
 
 @pytest.fixture(params=range(1, MANIFEST_VERSION + 1), ids="version-{}".format)
@@ -98,3 +103,21 @@ def test_a_text_attachment_whose_type_is_now_spelled_otherwise_still_matches(mod
     digest = hashlib.sha256(json.dumps(content).encode()).hexdigest()
     write_rows(out / "results.jsonl", [next(read_results(out)) | {"prompt_digest": digest}])
     assert batch.run(rows, out).sent == 0
+
+
+@pytest.mark.parametrize("dialect", ["google_interactions", "google_genai"])
+@pytest.mark.parametrize(
+    ("name", "base_url", "options"),
+    [
+        ("output", None, {"output": REWRITTEN}),
+        ("tool", None, {"tools": [Function("look", "Look.", REWRITTEN)]}),
+        ("vertex-flex", VERTEX, {"service_tier": "flex"}),
+    ],
+)
+def test_settings_that_are_now_sent_in_another_form_still_match(dialect, name, base_url, options):
+    model = Client("key", base_url=base_url).model("gemini-3.6-flash", dialect=dialect)
+    rows, out = [{"prompt": "a"}, {"prompt": "b"}], GOLDEN / "version-1-forms" / f"{dialect}-{name}"
+    plan = Batch(model, **options).plan(rows, out)  # This only reads.
+    assert (plan.finished, plan.to_send) == (1, 1)
+    with pytest.raises(ConflictError, match="other settings"):
+        Batch(model, **options | {"output": STARS}).plan(rows, out)

@@ -34,6 +34,15 @@ SHOWN = [
     (1234567, '0.0,,"M"', "1.2M"),
     (12, 'General" kg"', "12 kg"),
     (99999, "0.00E+00", "1.00E+05"),
+    (0.285, "##0.0E+0", "285.0E-3"),
+    (5551234, "[<=9999999]###-####;(###) ###-####", "555-1234"),
+    (2125551234, "[<=9999999]###-####;(###) ###-####", "(212) 555-1234"),
+    (1500, '[>=1000000]0.0,,"M";[>=1000]0.0,"K";0', "1.5K"),
+    (-5, '[>=1000000]0.0,,"M";[>=1000]0.0,"K";0', "-5"),
+    (-5, "0.0;@", "-5.0"),
+    ("Li", '"Dr. "@', "Dr. Li"),
+    ("_xD83D__xDE00_ a_x0020_b", "General", "😀 a b"),
+    (time(0, 5, 9, 200_000), BUILTIN_FORMATS[47], "05:09.2"),
     (1.25, "# ?/?", "1.25"),
     (date(2026, 3, 4), "mm-dd-yy", "2026-03-04"),
     (MOMENT, "dd/mm/yyyy", "04/03/2026"),
@@ -120,3 +129,25 @@ def test_a_wrong_recorded_size_hides_no_row_and_damage_is_named(batch, path, out
     rewrite_sheet(path, lambda xml: xml[:-150])
     with pytest.raises(RequestError, match="not a readable .xlsx"):
         batch.plan(path, out)
+
+
+def test_shared_texts_and_the_built_in_dates_of_asian_editions(batch, path, out):
+    with xlsxwriter.Workbook(path) as book:
+        sheet = book.add_worksheet()
+        sheet.write_column(0, 0, ["prompt", "a_x000D_b x005F_"])
+        sheet.write_rich_string(2, 0, "plain ", book.add_format({"bold": True}), "bold")
+        sheet.write(3, 0, 46085, book.add_format({"num_format": 31}))
+        sheet.write(4, 0, 0.75, book.add_format({"num_format": 32}))
+    batch.run(path, out)
+    shown = ["a_x000D_b x005F_", "plain bold", "2026-03-04", "18:00:00"]
+    assert answers(out) == {str(n): f"re: {text}" for n, text in enumerate(shown, 1)}
+
+
+def test_an_export_keeps_a_date_in_the_readers_regional_format(batch, path, out):
+    book = workbook(path, Data=[["prompt"], [date(2026, 3, 4)]])
+    book["Data"]["A2"].number_format = BUILTIN_FORMATS[14]
+    book.save(path)
+    batch.run(path, out, export=out / "all.xlsx")
+    with zipfile.ZipFile(out / "all.xlsx") as archive:
+        styles = archive.read("xl/styles.xml")
+    assert b'<xf numFmtId="14"' in styles and b"mm-dd-yy" not in styles

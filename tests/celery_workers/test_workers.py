@@ -4,12 +4,14 @@ import signal
 import subprocess
 import sys
 import threading
+import time
 from base64 import b64decode
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 import pytest
 import redis
+from celery.signals import before_task_publish
 
 import celery_jobs
 from batches import PART, answers, asked, echo, echoes, lines, numbered, wait_until
@@ -176,6 +178,32 @@ def test_a_backend_that_restarts_hides_no_request_in_flight(service, gemini, tmp
     stopped.set()
     assert summary.stopped and (summary.lost_requests, summary.remaining) == (2, 2)
     assert summary.lost_cost > 0
+
+
+def test_a_message_that_a_restored_redis_delivers_again_sends_nothing_unlogged(
+    broker, service, tmp_path
+):
+    app, batch = celery_jobs.build(broker)
+    messages = []
+
+    def remember(body, **_):
+        messages.append(body[0])
+
+    def restore_the_snapshot(request):
+        for _ in range(5):  # The first worker's heartbeat may undo any one of these.
+            app.backend.store_result(messages[0][0], "{}", "QUEUED")
+            app.send_task("echo", messages[0], ignore_result=True)
+            time.sleep(0.1)
+        return echo(request)
+
+    service.script(restore_the_snapshot)
+    before_task_publish.connect(remember)
+    try:
+        assert batch.run(rows(1), tmp_path).ok
+    finally:
+        before_task_publish.disconnect(remember)
+    logged = [entry for entry in lines(tmp_path / "requests.jsonl") if "planned" in entry]
+    assert (len(service.requests), answers(tmp_path)) == (len(logged), echoes(1))
 
 
 def test_without_workers_the_run_stops(broker, tmp_path):

@@ -9,13 +9,14 @@ from google_interactions import (
     Client,
     ContextLengthError,
     Message,
+    OutputError,
     PluginError,
     RequestError,
     Selection,
     ServerError,
     hookimpl,
 )
-from google_interactions_testing import Call, Fail
+from google_interactions_testing import Call, Fail, Say
 
 
 def is_summary_request(request):
@@ -72,6 +73,25 @@ def test_a_failed_turn_does_not_waste_its_summary(gemini, model):
     pytest.raises(ServerError, chat.send, "Hello")
     chat.send("Hello")
     assert gemini.requests[-1].body == gemini.requests[-2].body
+
+
+@pytest.mark.parametrize("summary", [Say("The gi", status="incomplete"), Say(" ")])
+def test_a_summary_that_is_cut_or_empty_replaces_no_turns(gemini, model, summary):
+    chat = imported(model)
+    gemini.script(summary, "The gist.", "Fine")
+    with pytest.raises(OutputError, match="summary"):
+        chat.send("Hello")
+    assert chat.send("Hello").text == "Fine" and b"The gist." in gemini.requests[-1].body
+
+
+def test_a_long_input_counts_towards_the_budget(gemini, model):
+    gemini.default = "Fine"
+    chat = model.chat(max_history_tokens=1000)
+    chat.send("Early " * 400)
+    chat.send("Short")
+    assert b"Early" in gemini.requests[-1].body
+    chat.send("Later " * 400)
+    assert b"Early" not in gemini.requests[-1].body
 
 
 def test_a_summary_goes_with_the_turns_that_it_tells_of(gemini, model):

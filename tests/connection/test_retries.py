@@ -96,6 +96,7 @@ def test_the_wait_comes_from_the_header_then_the_details_then_the_message(gemini
     [
         (limited("86400"), None, RateLimitError, 86400),
         (limited(message="retry in 1h2m3s"), None, RateLimitError, 3723),
+        (limited("61"), 600, RateLimitError, 61),
         (limited("30"), 20, RateLimitError, 30),
         (limited("1", message="limit: 20 requests per day"), None, QuotaError, 1),
     ],

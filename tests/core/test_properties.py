@@ -1,4 +1,3 @@
-import contextlib
 import json
 
 import pytest
@@ -147,9 +146,11 @@ def test_any_bytes_give_a_reply_or_one_of_our_errors(gemini, model, steps, data,
         (False, noise),
     ]:
         gemini.script(Raw(body, status=status if b"error" in body else 200))
-        with contextlib.suppress(InteractionsError):
+        try:
             reply = model.generate("Hi", stream=stream)
-            assert loads(dumps(reply)) == reply
+        except InteractionsError:
+            continue
+        assert loads(dumps(reply)) == reply
 
 
 @pytest.fixture
@@ -160,6 +161,9 @@ def saved(gemini, model):
 
 @given(st.data())
 def test_any_saved_text_loads_or_is_a_store_error(saved, data):
-    with contextlib.suppress(StoreError):
+    assert loads(json.dumps(saved)).text == "a"
+    try:
         record = loads(json.dumps(damage(saved, data)))
-        assert loads(dumps(record)) == record
+    except StoreError:
+        return
+    assert loads(dumps(record)) == record

@@ -86,6 +86,12 @@ def test_a_wrong_reply_never_passes_for_vectors(gemini, client, vectors):
         embed(client, ["a", "b"], dimensions=2)
 
 
+def test_empty_vectors_are_refused_when_no_size_was_asked_for(gemini, client):
+    gemini.script(Raw(b'{"embeddings": [{"values": []}]}'))
+    with pytest.raises(gi.ProtocolError, match="list of numbers"):
+        embed(client, ["a"])
+
+
 def test_the_iterator_keeps_what_came_before_a_failure(gemini, client):
     vectors = iter_embeddings(client, ["a"] * 101, dimensions=4)
     kept = [next(vectors)]

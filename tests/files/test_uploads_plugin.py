@@ -183,6 +183,26 @@ def test_an_expired_upload_is_made_again(gemini, new_model, stream, fresh):
     assert_only_references(gemini, count=2)
 
 
+def test_a_copy_that_is_listed_after_its_expiry_is_replaced(gemini, new_model):
+    gemini.files.advance(hours=-49)  # The service still lists what has expired by our clock.
+    new_model().generate(PDF)
+    (first,) = gemini.files
+    new_model().generate(PDF)
+    (second,) = gemini.files
+    assert second.created > first.created
+
+
+def test_a_stream_that_has_shown_text_is_not_repeated_for_a_missing_file(gemini, new_model):
+    def refuse_halfway(request):
+        id = next(iter(gemini.files)).name.removeprefix("files/")
+        return Say("Half", then=Fail(403, f"File {id} not found"))
+
+    gemini.script(refuse_halfway)
+    with pytest.raises(MissingFileError):
+        list(new_model().stream(PDF))
+    assert len(calls(gemini)) == 1
+
+
 def test_a_new_key_gets_its_own_upload(gemini, new_model):
     class Keys:
         key = "first-key"

@@ -1,6 +1,5 @@
 import copy
 import json
-from contextlib import suppress
 
 import pytest
 from hypothesis import given, settings
@@ -238,13 +237,14 @@ def take_a_turn(gemini, model, response, stream):
     """Whatever is accepted must also be good to save and to show."""
     gemini.script(whole(response))
     chat = model.chat(tools=[gi.Function("f")])
-    with suppress(gi.APIError, gi.ProtocolError, gi.TransportError):
+    try:
         reply = chat.send("Hi", stream=stream)
-        assert gi.loads(gi.dumps(reply)) == reply
-        assert all(0 <= each.start <= each.end <= len(reply.text) for each in reply.citations)
-        assert "".join(each.text for each in chat.messages) == "Hi" + reply.text
-        return reply
-    return None
+    except (gi.APIError, gi.ProtocolError, gi.TransportError):
+        return None
+    assert gi.loads(gi.dumps(reply)) == reply
+    assert all(0 <= each.start <= each.end <= len(reply.text) for each in reply.citations)
+    assert "".join(each.text for each in chat.messages) == "Hi" + reply.text
+    return reply
 
 
 @pytest.mark.parametrize("sample", [GROUNDED, CALLING], ids=["grounded", "calling"])

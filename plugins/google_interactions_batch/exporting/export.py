@@ -2,13 +2,14 @@
 
 import os
 from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from google_interactions import RequestError, StoreError, import_extra
 
-from ..cells import Row, fold
-from ..checking import BadRow
+from ..cells import fold
+from ..checking import CheckedRow
 from ..files import OWN_FILES, RecordIndex
 from ..logs import Record, replacing
 from ..media_json import load_media
@@ -29,7 +30,7 @@ class Export:
         _check_path(path, input_path, directory)
         if self._format == ".xlsx":
             import_extra("xlsxwriter", "batch")
-        self._rows: Spool[tuple[str, dict[str, Any], BadRow | None]] = Spool()
+        self._rows: Spool[CheckedRow] = Spool()
         self._input_columns: dict[str, None] = {}
 
     @property
@@ -37,15 +38,15 @@ class Export:
         """The file and the folder that this export writes."""
         return [self._path, side_folder(self._path)]
 
-    def add_row(self, id: str, cells: Row, bad: BadRow | None) -> None:
+    def add_row(self, row: CheckedRow) -> None:
         if self._format == ".xlsx" and len(self._rows) + 1 >= MAX_ROWS:
             raise RequestError(f"A sheet holds {MAX_ROWS:,} rows. Export to .csv or .jsonl instead")
         try:
-            values = plain(cells)
+            values = plain(row.cells)
         except RecursionError:
-            values = dict.fromkeys(map(str, cells), "(nested too deeply)")
+            values = dict.fromkeys(map(str, row.cells), "(nested too deeply)")
         self._input_columns.update(dict.fromkeys(values))
-        self._rows.append((id, values, bad))
+        self._rows.append(replace(row, cells=values))
 
     def write(self) -> None:
         """Replace the file in one step, so that a failure leaves an earlier export as it was."""
@@ -62,7 +63,7 @@ class Export:
                     if self._format == ".xlsx":
                         write_workbook(temporary, header, rows, self._path)
                     elif self._format == ".csv":
-                        write_csv(temporary, header, rows)
+                        write_csv(temporary, header, rows, self._path)
                     else:
                         write_json_lines(temporary, header, rows)
             except OSError as error:
@@ -79,8 +80,8 @@ class Export:
         fields: dict[str, None] = {}
         has_sources = has_files = False
         models = set()
-        for id, _, _ in self._rows:
-            record = records.get(id) or {}
+        for row in self._rows:
+            record = _record_of(row, records)
             fields.update(dict.fromkeys(_fields(record)))
             has_sources = has_sources or bool(record.get("citations"))
             has_files = has_files or bool(record.get("media"))
@@ -101,15 +102,15 @@ class Export:
     def _joined_rows(
         self, records: RecordIndex, fields: list[str], extras: list[str]
     ) -> Iterator[list[Any]]:
-        for position, (id, cells, bad) in enumerate(self._rows, 1):
-            record = {} if bad else records.get(id) or {}
-            status = "failed" if bad else record.get("status", "pending")
+        for position, row in enumerate(self._rows, 1):
+            record = _record_of(row, records)
+            status = "failed" if row.bad else record.get("status", "pending")
             output = _fields(record)
             extra = {
                 "model": record.get("model"),
                 "sources": _lines(x["url"] or x["title"] for x in record.get("citations", ())),
                 "files": _lines(
-                    save_media(self._path, f"{position}-{id[:60]}-{number}", load_media(media))
+                    save_media(self._path, f"{position}-{row.id[:60]}-{number}", load_media(media))
                     for number, media in enumerate(record.get("media", ()), 1)
                 ),
             }
@@ -118,9 +119,9 @@ class Export:
                 *(output.get(name) for name in fields),
                 *(extra[name] for name in extras),
                 status,
-                str(bad) if bad else _error(record),
+                str(row.bad) if row.bad else _error(record),
             ]
-            yield [*(cells.get(name) for name in self._input_columns), *plain(ours)]
+            yield [*(row.cells.get(name) for name in self._input_columns), *plain(ours)]
 
 
 def _check_path(path: Path, input_path: Path | None, directory: Path) -> None:
@@ -133,6 +134,12 @@ def _check_path(path: Path, input_path: Path | None, directory: Path) -> None:
     folder = next(parent for parent in path.absolute().parents if parent.exists())
     if path.is_dir() or not folder.is_dir() or not os.access(folder, os.W_OK):
         raise RequestError(f"Cannot export to {path}: it is a folder, or cannot be written")
+
+
+def _record_of(row: CheckedRow, records: RecordIndex) -> Record:
+    """Return the row's result or failure. The failure of a row that has since changed is not it."""
+    record = records.get(row.id) or {}
+    return record if record.get("prompt_digest") in row.digests else {}
 
 
 def _fields(record: Record) -> Mapping[str, Any]:

@@ -19,6 +19,8 @@ MAX_COLUMNS = 16_384
 _MAX_CELL = 32_767  # In UTF-16 code units.
 _MAX_DIGITS = 15
 _COLUMN_WIDTH = 24
+# openpyxl's names for the built-in formats that follow the reader's region, and their numbers.
+_REGIONAL = {"mm-dd-yy": 14, "m/d/yy h:mm": 22}
 
 
 def write_workbook(
@@ -40,7 +42,9 @@ class _Sheet:
     def __init__(self, book: Any, export: Path) -> None:
         self._sheet, self._export = book.add_worksheet("Results"), export
         self._bold = book.add_format({"bold": True})
-        self._format = cache(lambda number_format: book.add_format({"num_format": number_format}))
+        self._format = cache(
+            lambda code: book.add_format({"num_format": _REGIONAL.get(code, code)})
+        )
 
     def write_header(self, header: Sequence[str]) -> None:
         self._sheet.freeze_panes(1, 0)

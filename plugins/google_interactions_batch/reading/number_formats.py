@@ -4,10 +4,12 @@ Month names and separators are English. Under a format that is not understood he
 fraction, a value is given in full.
 """
 
+import operator
 import re
 from datetime import date, datetime, time, timedelta
 from decimal import ROUND_HALF_UP, Context, Decimal
 from functools import lru_cache
+from itertools import zip_longest
 from typing import Any
 
 _TOKEN = re.compile(
@@ -15,6 +17,15 @@ _TOKEN = re.compile(
 )
 _CURRENCY = re.compile(r"\[\$([^\]-]*).*")
 _ELAPSED = re.compile(r"\[(h+|m+|s+)\]")
+_CONDITION = re.compile(r"\[(<=|>=|<>|<|>|=)(-?\d*\.?\d+)\]")
+_COMPARISONS = {
+    "<=": operator.le,
+    ">=": operator.ge,
+    "<>": operator.ne,
+    "<": operator.lt,
+    ">": operator.gt,
+    "=": operator.eq,
+}
 _DIGITS = ("0", "#", "?")
 # These two formats depend on the reader's region, so the unambiguous ISO form is used.
 _REGIONAL = {"mm-dd-yy": "yyyy-mm-dd", "m/d/yy h:mm": "yyyy-mm-dd hh:mm"}
@@ -32,16 +43,35 @@ def shown_text(value: Any, number_format: str) -> str:
         return _moment(value, sections[0]) or str(value)
     # A sheet keeps 15 digits, so it shows 0.1 + 0.2 as 0.3.
     number = Decimal(value if isinstance(value, int) else f"{value:.15g}")
-    if not number.is_finite() or re.search(r"\[[<>=]|[?#0]/[?#\d]", number_format):
+    if not number.is_finite() or re.search(r"[?#0]/[?#\d]", number_format):
         return _in_full(number)
-    if number < 0 and len(sections) > 1:
-        text = _number(-number, sections[1])
-    elif number == 0 and len(sections) > 2:
-        text = _number(number, sections[2])
-    else:
-        text = _number(abs(number), sections[0])
-        text = f"-{text}" if number < 0 and re.search("[1-9]", text) else text
-    return text
+    tokens, shows_its_own_sign = _section_for(number, sections[:3])
+    text = _number(abs(number), tokens)
+    needs_sign = number < 0 and not shows_its_own_sign and re.search("[1-9]", text)
+    return f"-{text}" if needs_sign else text
+
+
+def shown_string(text: str, number_format: str) -> str:
+    """Return text with whatever its format puts around it."""
+    tokens = _sections(number_format)[-1]
+    return "".join(text if x == "@" else _literal(x) for x in tokens) if "@" in tokens else text
+
+
+def _section_for(number: Decimal, sections: list[list[str]]) -> tuple[list[str], bool]:
+    """Return the first section whose condition holds, and whether it is only for negatives."""
+    if len(sections) > 1 and "@" in sections[-1]:  # That one is for text.
+        sections = sections[:-1]
+    implied = {1: [], 2: [(">=", "0"), ("<", "0")], 3: [(">", "0"), ("<", "0")]}[len(sections)]
+    written = [next(filter(None, map(_CONDITION.fullmatch, tokens)), None) for tokens in sections]
+    if any(written):  # The last section then takes all the other numbers.
+        implied = implied[: len(sections) - 1]
+    for tokens, own, default in zip_longest(sections, written, implied):
+        if (condition := own.groups() if own else default) is None:
+            return tokens, False
+        sign, bound = condition[0], Decimal(condition[1])
+        if _COMPARISONS[sign](number, bound):
+            return tokens, sign == "<" and bound <= 0
+    return ["General"], False
 
 
 @lru_cache(maxsize=256)
@@ -78,6 +108,9 @@ def _number(number: Decimal, tokens: list[str]) -> str:
         tokens, after = tokens[: tokens.index(marker)], tokens[tokens.index(marker) + 1 :]
         decimals = sum(x in _DIGITS for x in tokens[tokens.index(".") :]) if "." in tokens else 0
         power = Context(decimals + 1, ROUND_HALF_UP).plus(number).adjusted() if number else 0
+        whole = tokens[: tokens.index(".")] if "." in tokens else tokens
+        if "#" in whole:  # Engineering notation, such as ##0.0E+0.
+            power -= power % sum(x in _DIGITS for x in whole)
         number = number.scaleb(-power)
         sign = "-" if power < 0 else marker[1].strip("-")
         exponent = f"{marker[0]}{sign}{abs(power):0{after.count('0')}}"

@@ -1,6 +1,5 @@
 """Reads one sheet of an .xlsx workbook with openpyxl, row by row, as the text that it shows."""
 
-import re
 import warnings
 import zlib
 from collections.abc import Iterator
@@ -13,15 +12,13 @@ from zipfile import BadZipFile, ZipFile
 
 from google_interactions import RequestError, import_extra
 
-from ..cells import SheetValue, UnusableCell, fold
-from .number_formats import shown_text
+from ..cells import fold
 from .rows import InputRow, NeededColumns
+from .sheet_cells import read_shared_strings, shown_cell, unusable
 from .sheet_scan import SheetScan
 from .tables import HEADER_LINES, Header, choose_header, column_names, data_row
 
 _MAX_UNPACKED_BYTES = 2_000_000_000
-# How a workbook stores control characters, and an underscore that would look like one of them.
-_ESCAPE = re.compile(r"_x(00[01][0-9A-F]|005F)_")
 _DAMAGE = (BadZipFile, zlib.error, ExpatError, SyntaxError, LookupError, TypeError, ValueError)
 
 
@@ -30,6 +27,7 @@ def read_workbook(path: Path, sheet: str | None, needed: NeededColumns) -> Itera
     excel = import_extra("openpyxl.reader.excel", "batch")
     try:
         reader = excel.ExcelReader(path, read_only=True, data_only=True, keep_links=False)
+        reader.read_strings = lambda: _read_strings(reader, excel.SHARED_STRINGS)
         with closing(reader.archive):
             _check_size(reader.archive, path)
             # openpyxl warns about what saving the workbook would lose, and it is never saved.
@@ -48,6 +46,12 @@ def read_workbook(path: Path, sheet: str | None, needed: NeededColumns) -> Itera
             f"{path} is not a readable .xlsx workbook ({error}). If it has a password, save a "
             "copy without one"
         ) from None
+
+
+def _read_strings(reader: Any, content_type: str) -> None:
+    if (part := reader.package.find(content_type)) is not None:
+        with reader.archive.open(part.PartName[1:]) as xml:
+            reader.shared_strings = read_shared_strings(xml)
 
 
 def _check_size(archive: ZipFile, path: Path) -> None:
@@ -105,7 +109,7 @@ def _read_sheet(
         cells += [""] * (len(header.names) - len(cells))
         for column in range(len(cells)):
             if column in uncalculated:
-                cells[column] = _unusable(
+                cells[column] = unusable(
                     "", "is a formula with no saved result. Open the workbook and save it again"
                 )
             if last_row := scan.merged_down.get((number, column)):
@@ -117,25 +121,4 @@ def _read_sheet(
 
 def _shown_rows(sheet: Any) -> Iterator[tuple[int, list[str]]]:
     for number, cells in enumerate(sheet.iter_rows(), 1):
-        yield number, [_shown(cell) for cell in cells]
-
-
-def _shown(cell: Any) -> str:
-    value = cell.value
-    if value is None:
-        return ""
-    if cell.data_type == "e":
-        return _unusable(value, f"holds the error {value}")
-    if isinstance(value, str):
-        return _ESCAPE.sub(lambda escape: chr(int(escape[1], 16)), value)
-    # openpyxl's copy of the built-in Accounting format lacks the semicolons between its sections.
-    number_format = cell.number_format.replace(")_(", ");_(")
-    shown = SheetValue(shown_text(value, number_format))
-    shown.value, shown.number_format = value, number_format
-    return shown
-
-
-def _unusable(text: str, reason: str) -> UnusableCell:
-    cell = UnusableCell(text)
-    cell.reason = reason
-    return cell
+        yield number, [shown_cell(cell) for cell in cells]
