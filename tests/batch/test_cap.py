@@ -26,7 +26,9 @@ def test_long_rows_after_a_cheap_one_cannot_run_past_the_cap(
         numbered(40), out, concurrency=concurrency, max_cost=cap
     )
     assert "spending cap" in summary.stopped
-    assert summary.cost == pytest.approx((len(gemini.requests) - 1) * row_price, abs=Decimal("0.0001"))
+    assert summary.cost == pytest.approx(
+        (len(gemini.requests) - 1) * row_price, abs=Decimal("0.0001")
+    )
     assert summary.cost <= cap + concurrency * row_price
 
 

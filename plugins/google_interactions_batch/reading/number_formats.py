@@ -108,9 +108,9 @@ def _number(number: Decimal, tokens: list[str]) -> str:
         tokens, after = tokens[: tokens.index(marker)], tokens[tokens.index(marker) + 1 :]
         decimals = sum(x in _DIGITS for x in tokens[tokens.index(".") :]) if "." in tokens else 0
         power = Context(decimals + 1, ROUND_HALF_UP).plus(number).adjusted() if number else 0
-        whole = tokens[: tokens.index(".")] if "." in tokens else tokens
-        if "#" in whole:  # Engineering notation, such as ##0.0E+0.
-            power -= power % sum(x in _DIGITS for x in whole)
+        mantissa = tokens[: tokens.index(".")] if "." in tokens else tokens
+        if "#" in mantissa:  # Engineering notation, such as ##0.0E+0.
+            power -= power % sum(x in _DIGITS for x in mantissa)
         number = number.scaleb(-power)
         sign = "-" if power < 0 else marker[1].strip("-")
         exponent = f"{marker[0]}{sign}{abs(power):0{after.count('0')}}"
