@@ -142,9 +142,15 @@ class Client:
         if "timeout" in checked:
             service = dataclasses.replace(service, timeout=checked["timeout"])
         pipeline = Pipeline(
-            name, chosen, service.base_url, checked, gate, self._plugins, service.timeout
+            model=name,
+            dialect=chosen,
+            base_url=service.base_url,
+            defaults=checked,
+            gate=gate,
+            plugins=self._plugins,
+            timeout=service.timeout,
         )
-        return Model(Chain(pipeline, service, self))
+        return Model(Chain(pipeline=pipeline, service=service, client=self))
 
     def request(
         self,

@@ -42,7 +42,9 @@ def turn_from_steps(
         # A call that the same reply answers was run by Google.
         answered = {part.call_id for part in parts if isinstance(part, ToolResult)}
         made = [part for part in parts if isinstance(part, ToolCall) and part.id not in answered]
-        calls += [CallRecord(c.id, c.name, c.arguments, prefix=c.prefix) for c in made]
+        calls += [
+            CallRecord(id=c.id, name=c.name, arguments=c.arguments, prefix=c.prefix) for c in made
+        ]
         kept += dialect.mend(inputs)
         start = len(kept)
         kept += dialect.mend(outputs)

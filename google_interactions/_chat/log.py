@@ -149,7 +149,9 @@ class Log:
         """Read the revision and the head again."""
         revision, length, entries = self.store.read(self.id, -1)
         return Snapshot(
-            revision, length, read_head(revision, length, entries[-1] if entries else b"")
+            revision=revision,
+            length=length,
+            head=read_head(revision, length, entries[-1] if entries else b""),
         )
 
     def _read(self, start: int) -> None:

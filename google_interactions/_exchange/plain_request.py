@@ -141,7 +141,9 @@ class PlainRequest:
             try:
                 attempts.secrets.append(response.token)
                 raise_for_status(response, self.dialect, attempts.secrets)
-                return HTTPResponse(response.status, response.headers, response.read())
+                return HTTPResponse(
+                    status=response.status, headers=response.headers, body=response.read()
+                )
             finally:
                 response.close()
         except Exception as error:

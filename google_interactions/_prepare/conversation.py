@@ -76,7 +76,9 @@ def split_results(
 def check_alone(messages: Sequence[Message]) -> None:
     """Raise for input that no history could make valid."""
     results, rest = split_results(messages, 1)
-    name_results(results, [ToolCall(each.call_id, each.name or "", {}) for each in results])
+    name_results(
+        results, [ToolCall(id=each.call_id, name=each.name or "", arguments={}) for each in results]
+    )
     if rest or (messages and not results and any(message.parts for message in messages)):
         arrange(rest, ())
 

@@ -163,7 +163,9 @@ def encode_steps(
 ) -> tuple[bytes, ...]:
     """Return messages as native steps for a history. They answer the `pending` calls."""
     before = Continuation(dialect.name, None, outlines=(), pending=tuple(pending))
-    request = Request("model", dialect.name, tuple(messages), continuation=before)
+    request = Request(
+        model="model", dialect=dialect.name, messages=tuple(messages), continuation=before
+    )
     return dialect.encode(request, "https://unused.invalid/v1beta").steps
 
 

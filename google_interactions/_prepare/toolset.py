@@ -90,7 +90,9 @@ def _resolve(tool: Any, dialect: str, plugins: Plugins) -> Function | HostedTool
         raise RequestError(f"The class {name_of(tool)} cannot be a tool: pass a function")
     if callable(tool):
         schema = _schema_for(tool, plugins)
-        return Function(name_of(tool), schema.description, schema, handler=tool)
+        return Function(
+            name=name_of(tool), description=schema.description, parameters=schema, handler=tool
+        )
     if not isinstance(tool, Mapping):
         raise RequestError(f"A tool cannot be a {type(tool).__name__}")
     if plugins.declares_function(tool):

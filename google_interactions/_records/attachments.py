@@ -152,7 +152,13 @@ def find_references(
     if MARK not in outline:
         return {}
     return {
-        digest.decode(): Attachment(digest.decode(), int(size), int(checksum, 16), fetch, len(pad))
+        digest.decode(): Attachment(
+            digest=digest.decode(),
+            size=int(size),
+            checksum=int(checksum, 16),
+            fetch=fetch,
+            padding=len(pad),
+        )
         for digest, size, checksum, pad in _REFERENCE.findall(outline)
     }
 

@@ -42,13 +42,13 @@ class Usage:
             raw = _add_counters(raw, usage.raw)
             parts += usage.parts or (usage,)
         return Usage(
-            sum(usage.input_tokens for usage in given),
-            sum(usage.output_tokens for usage in given),
-            _sum_reported(usage.thought_tokens for usage in given),
-            _sum_reported(usage.tool_use_tokens for usage in given),
-            _sum_reported(usage.cached_tokens for usage in given),
-            raw,
-            tuple(parts),
+            input_tokens=sum(usage.input_tokens for usage in given),
+            output_tokens=sum(usage.output_tokens for usage in given),
+            thought_tokens=_sum_reported(usage.thought_tokens for usage in given),
+            tool_use_tokens=_sum_reported(usage.tool_use_tokens for usage in given),
+            cached_tokens=_sum_reported(usage.cached_tokens for usage in given),
+            raw=raw,
+            parts=tuple(parts),
         )
 
     def __add__(self, other: "Usage") -> "Usage":

@@ -41,7 +41,11 @@ class _BasicStoreAdapter(IndexedStore):
     def read(self, id: str, start: int = 0, stop: int | None = None) -> Excerpt:
         revision, entries = self._store.load(id)
         self._loaded = entries or self._loaded
-        return Excerpt(revision, len(entries), list(map(without_attachments, entries[start:stop])))
+        return Excerpt(
+            revision=revision,
+            length=len(entries),
+            entries=list(map(without_attachments, entries[start:stop])),
+        )
 
     def write(
         self, id: str, revision: int, keep: int, entries: Sequence[Entry], key: IndexKey
@@ -68,7 +72,9 @@ class _BasicStoreAdapter(IndexedStore):
                 updated, status = index_key(entries[0])
                 position = position_in_pages(id, updated)
                 if (statuses is None or status in statuses) and (after is None or position < after):
-                    found[position] = Listing(id, updated, length, entries[0])
+                    found[position] = Listing(
+                        id=id, updated=updated, length=length, last_entry=entries[0]
+                    )
         return [found[position] for position in sorted(found, reverse=True)[:limit]]
 
     def erase_replaced(self) -> None:

@@ -215,7 +215,11 @@ class Driver:
         plugins = self._chain.pipeline.plugins
         executions = [
             Execution(
-                call, self._invocations[call.id], self._tools_request, plugins, self._deadline
+                record=call,
+                invoke=self._invocations[call.id],
+                request=self._tools_request,
+                plugins=plugins,
+                deadline=self._deadline,
             )
             for call in self.turn.waiting_calls[: MAX_THREADS if self._parallel else 1]
         ]

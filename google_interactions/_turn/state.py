@@ -57,7 +57,7 @@ class CallRecord:
     @property
     def call(self) -> ToolCall:
         """The call as the model made it."""
-        return ToolCall(self.id, self.name, self.arguments, self.prefix)
+        return ToolCall(id=self.id, name=self.name, arguments=self.arguments, prefix=self.prefix)
 
     def error(self, reason: str) -> ToolResult:
         """Return an error result for this call, which tells the model the `reason`."""

@@ -15,7 +15,7 @@ def hosted_tools() -> list[HostedTool]:
         "google_genai": {"codeExecution": {}},
     }
     readers = {"google_interactions": _read_interactions, "google_genai": _read_genai}
-    return [HostedTool(_NAME, declarations, readers)]
+    return [HostedTool(name=_NAME, declarations=declarations, readers=readers)]
 
 
 def _read_interactions(use: HostedUse) -> HostedUse | None:
@@ -40,4 +40,9 @@ def _read_genai(use: HostedUse) -> HostedUse | None:
 def _run(arguments: dict[str, Any], output: str | None, is_error: bool) -> HostedUse:
     code = optional(arguments, "code", str) or ""
     language = (optional(arguments, "language", str) or "python").lower()
-    return HostedUse(_NAME, arguments | {"code": code, "language": language}, output, is_error)
+    return HostedUse(
+        tool=_NAME,
+        arguments=arguments | {"code": code, "language": language},
+        result=output,
+        is_error=is_error,
+    )

@@ -67,7 +67,14 @@ class Uploads:
         if not files:
             return None
         require_files_api(client)
-        return _Call(request, files, send, client, deadline, self._known_to(client)).flow()
+        return _Call(
+            request=request,
+            files=files,
+            send=send,
+            client=client,
+            deadline=deadline,
+            known=self._known_to(client),
+        ).flow()
 
     @hookimpl
     def conversation_deleted(self, client: Client, attachments: Sequence[Attachment]) -> None:

@@ -54,7 +54,7 @@ def _from_parts(parts: list[dict[str, Any]]) -> list[HostedUse]:
                 index = waiting.popleft()
                 uses[index] = replace(uses[index], result=_payload(kind, fields))
             else:
-                uses.append(HostedUse(tool, {}, _payload(kind, fields)))
+                uses.append(HostedUse(tool=tool, arguments={}, result=_payload(kind, fields)))
     return uses
 
 

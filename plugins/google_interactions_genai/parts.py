@@ -33,7 +33,9 @@ def answer_media(part: dict[str, Any]) -> Media | None:
             kind, mime_type, uri=expect(part["fileData"].get("fileUri"), str, "A fileUri")
         )
     else:
-        media = Media(kind, mime_type, expect_base64(inline.get("data"), "Media data"))
+        media = Media(
+            kind=kind, mime_type=mime_type, data=expect_base64(inline.get("data"), "Media data")
+        )
     clip = optional(part, f"{kind}Metadata", dict) or {}
     level = (optional(part, "mediaResolution", dict) or {}).get("level")
     return with_wire_options(
@@ -52,8 +54,8 @@ def read_call(call: dict[str, Any]) -> ToolCall:
     if not name:
         raise ProtocolError("A call's name is empty")
     return ToolCall(
-        optional(call, "id", str) or new_local_id(),
-        name.removeprefix(_PREFIX),
-        deepcopy(optional(call, "args", dict) or {}),
-        _PREFIX if name.startswith(_PREFIX) else "",
+        id=optional(call, "id", str) or new_local_id(),
+        name=name.removeprefix(_PREFIX),
+        arguments=deepcopy(optional(call, "args", dict) or {}),
+        prefix=_PREFIX if name.startswith(_PREFIX) else "",
     )

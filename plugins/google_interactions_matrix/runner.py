@@ -26,7 +26,9 @@ def run_scenario(
     reason, affects_all_scenarios = "", False
     try:
         with Client(base_url=base_url, timeout=_TIMEOUT, plugins=[monitor]) as client:
-            reason = scenario(Trial(client, client.model(model), monitor)) or ""
+            reason = (
+                scenario(Trial(client=client, model=client.model(model), monitor=monitor)) or ""
+            )
     except Inconclusive as doubt:
         verdict, reason = "inconclusive", str(doubt)
     except Failed as failure:
@@ -38,4 +40,4 @@ def run_scenario(
     # A scenario that expects a refusal may have caught the monitor's own error.
     if monitor.violation:
         verdict, reason = "FAIL", monitor.violation
-    return Result(verdict, reason, affects_all_scenarios)
+    return Result(verdict=verdict, reason=reason, affects_all_scenarios=affects_all_scenarios)

@@ -164,9 +164,9 @@ class MCPServer(ToolSet):
             )
         return {
             tool.name: Function(
-                _function_name(self._prefix + tool.name),
-                tool.description or "",
-                TypeSchema(tool.input_schema),
+                name=_function_name(self._prefix + tool.name),
+                description=tool.description or "",
+                parameters=TypeSchema(tool.input_schema),
                 needs_approval=self._all_need_approval or tool.name in self._need_approval,
             )
             for tool in listed
@@ -221,7 +221,9 @@ def _endpoint(
     if headers:
         raise RequestError("headers= is for a URL, and this server is a command")
     directory = None if cwd is None else os.fspath(cwd)
-    return ServerCommand([os.fspath(word) for word in words], dict(env or {}), directory)
+    return ServerCommand(
+        words=[os.fspath(word) for word in words], env=dict(env or {}), cwd=directory
+    )
 
 
 def _function_name(name: str) -> str:

@@ -70,7 +70,7 @@ class SpanRecorder:
             attributes=labels | attributes.of_request(request, attempt),
             links=[trace.Link(failed)] if failed else None,
         )
-        self._open[wire] = _Attempt(span, labels, time.perf_counter())
+        self._open[wire] = _Attempt(span=span, labels=labels, started=time.perf_counter())
         if request.messages and self._captures(span):
             span.set_attributes(content.of_request(request))
 

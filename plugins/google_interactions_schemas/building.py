@@ -19,7 +19,11 @@ _MAX_PROBLEMS = 10
 
 
 def to_schema(field: StrictField, lookups: Lookups, description: str = "") -> TypeSchema:
-    return TypeSchema(Definitions(lookups).document(field), _Loader(field), description)
+    return TypeSchema(
+        json_schema=Definitions(lookups).document(field),
+        load=_Loader(field),
+        description=description,
+    )
 
 
 def to_field(schema: TypeSchema) -> StrictField:

@@ -84,7 +84,11 @@ def members_of(annotation: Any, where: str) -> Iterator[Member]:
     if _is_typed_dict(cls):
         for name in cls.__annotations__:
             found = hint(name)
-            yield Member(name, found, _is_required(found, name in cls.__required_keys__))
+            yield Member(
+                name=name,
+                annotation=found,
+                required=_is_required(found, name in cls.__required_keys__),
+            )
         return
     parameters = inspect.signature(cls).parameters
     declared = getattr(cls, "__dataclass_fields__", {})
@@ -93,7 +97,13 @@ def members_of(annotation: Any, where: str) -> Iterator[Member]:
     for name in filter(parameters.__contains__, declared or parameters):
         default = parameters[name].default
         description = declared[name].metadata.get("description") if declared else None
-        yield Member(name, hint(name), default is inspect.Parameter.empty, default, description)
+        yield Member(
+            name=name,
+            annotation=hint(name),
+            required=default is inspect.Parameter.empty,
+            default=default,
+            description=description,
+        )
 
 
 def substitute(annotation: Any, arguments: Mapping[Any, Any]) -> Any:

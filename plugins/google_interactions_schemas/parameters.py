@@ -59,7 +59,12 @@ def _members(callee: Callee, name: str) -> Iterator[Member]:
         else:
             written = Any if each.annotation is Parameter.empty else each.annotation
             annotation = evaluate(written, module, local, where)
-            yield Member(each.name, annotation, each.default is Parameter.empty, each.default)
+            yield Member(
+                name=each.name,
+                annotation=annotation,
+                required=each.default is Parameter.empty,
+                default=each.default,
+            )
 
 
 def _inherited_docstring(callee: Callee) -> str | None:

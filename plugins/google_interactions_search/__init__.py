@@ -31,7 +31,11 @@ def google_search(*, search_types: Sequence[str] = ()) -> HostedTool:
         types: dict[str, object] = {_GENAI_TYPES[each]: {} for each in search_types}
         declarations["google_genai"] = {"googleSearch": {"searchTypes": types} if types else {}}
     readers = {"google_interactions": _read_interactions, "google_genai": _read_genai}
-    return HostedTool(_NAME, declarations, {name: readers[name] for name in declarations})
+    return HostedTool(
+        name=_NAME,
+        declarations=declarations,
+        readers={name: readers[name] for name in declarations},
+    )
 
 
 def search_suggestions(answer: Reply[Any] | Message) -> str:
@@ -87,4 +91,6 @@ def _search(arguments: dict[str, Any], result: object, is_error: bool = False) -
     results = [] if result is None else expect(result, list, "The result of a search")
     for found in results:
         optional(expect(found, dict, "An item of a search's result"), "search_suggestions", str)
-    return HostedUse(_NAME, arguments | {"queries": queries}, results, is_error)
+    return HostedUse(
+        tool=_NAME, arguments=arguments | {"queries": queries}, result=results, is_error=is_error
+    )

@@ -124,11 +124,17 @@ class IndexedStoreContract(StoreContract):
     def test_a_page_follows_each_change(self, store: IndexedStore) -> None:
         _write(store, "a", 0, _PLAIN, Entry(b"last", {}), key=IndexKey(1, "running"))
         _write(store, "b", 0, _PLAIN, key=IndexKey(2, "paused"))
-        b = Listing("b", 2, 1, b"plain")
-        assert store.page("", None, 10, None) == [b, Listing("a", 1, 2, b"last")]
+        b = Listing(id="b", updated=2, length=1, last_entry=b"plain")
+        assert store.page("", None, 10, None) == [
+            b,
+            Listing(id="a", updated=1, length=2, last_entry=b"last"),
+        ]
         _write(store, "a", 1, key=IndexKey(3, "paused"))
         for statuses in (None, ["paused"]):
-            assert store.page("", statuses, 10, None) == [Listing("a", 3, 1, b"plain"), b]
+            assert store.page("", statuses, 10, None) == [
+                Listing(id="a", updated=3, length=1, last_entry=b"plain"),
+                b,
+            ]
         assert store.page("", ["running"], 10, None) == []
         store.delete("a")
         _write(store, "b", 0)

@@ -15,7 +15,7 @@ def hosted_tools() -> list[HostedTool]:
         "google_genai": {"urlContext": {}},
     }
     readers = {"google_interactions": _read_interactions, "google_genai": _read_genai}
-    return [HostedTool(_NAME, declarations, readers)]
+    return [HostedTool(name=_NAME, declarations=declarations, readers=readers)]
 
 
 def _read_interactions(use: HostedUse) -> HostedUse | None:
@@ -54,4 +54,6 @@ def _page(row: dict[str, Any], url_key: str, status_key: str) -> dict[str, Any]:
 def _visit(use: HostedUse, pages: list[dict[str, Any]]) -> HostedUse:
     urls = optional(use.arguments, "urls", list) or [page["url"] for page in pages if page["url"]]
     checked = [expect(url, str, "A URL to fetch") for url in urls]
-    return HostedUse(_NAME, use.arguments | {"urls": checked}, pages, use.is_error)
+    return HostedUse(
+        tool=_NAME, arguments=use.arguments | {"urls": checked}, result=pages, is_error=use.is_error
+    )

@@ -59,12 +59,12 @@ def outcome(interaction: dict[str, Any], steps: list[dict[str, Any]], usage: Any
         if not token:
             raise ProtocolError("The reply requires continuation, but has no continuation_token")
     return Outcome(
-        status,
-        steps,
-        check_usage(interaction.get("usage")) or usage,
-        optional(interaction, "model", str),
-        optional(interaction, "service_tier", str),
-        token,
+        status=status,
+        steps=steps,
+        usage=check_usage(interaction.get("usage")) or usage,
+        model=optional(interaction, "model", str),
+        service_tier=optional(interaction, "service_tier", str),
+        continuation_token=token,
     )
 
 

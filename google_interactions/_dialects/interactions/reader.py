@@ -88,7 +88,9 @@ def _pair(steps: list[dict[str, Any]]) -> list[list[dict[str, Any]]]:
 def read_call(step: dict[str, Any]) -> ToolCall:
     prefix = _PREFIX if step["name"].startswith(_PREFIX) else ""
     arguments = deepcopy(step.get("arguments") or {})
-    return ToolCall(step["id"], step["name"].removeprefix(prefix), arguments, prefix)
+    return ToolCall(
+        id=step["id"], name=step["name"].removeprefix(prefix), arguments=arguments, prefix=prefix
+    )
 
 
 def _hosted_use(call: dict[str, Any], result: dict[str, Any]) -> HostedUse:
