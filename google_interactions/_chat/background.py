@@ -38,7 +38,9 @@ def start(
     driver.turn = replace(driver.turn, input_id=input_id or driver.turn.input_id)
     asks_approval = driver.turn.asks_approval or "approve" in task.options
     driver.turn = replace(driver.turn, in_background=True, asks_approval=asks_approval)
-    follower = Follower(setup, Position(driver.turn.id), None if launch else journal.owner)
+    follower = Follower(
+        setup, Position(driver.turn.id), None if launch else journal.owner, task.options
+    )
     try:
         managers = [] if launch else setup.plugins.hook.around_background_turn()
         journal.publish(driver.turn, is_queued=launch is not None)

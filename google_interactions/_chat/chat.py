@@ -24,6 +24,8 @@ from .turn import Turn, turns_of
 
 R = TypeVar("R")
 
+_RECENT_TURNS = 5  # A follower that reconnects may find its turn this far back.
+
 
 class Chat(Generic[T]):
     """A stored conversation. Get one from `Model.chat`.
@@ -169,14 +171,18 @@ class Chat(Generic[T]):
             RequestError: `after` is not an event's id.
         """
         seen = None if after is None else Position.parse(after)
-        log = self._setup.read(1)
+        log = self._setup.read(1 if seen is None else _RECENT_TURNS)
+        count = log.head.turn_count
         if (last := log.last_turn()) is None:
             return None
-        if not (seen and seen.turn_id == last.id):
+        if seen is None or not any(
+            turn.id == seen.turn_id for turn in log.turns(max(count - _RECENT_TURNS, 0), count)
+        ):
             if not is_running(log.head):
                 return None
             seen = Position(last.id)
-        return TurnStream(Follower(self._setup, seen, local_owner(log.head)))
+        owner = local_owner(log.head) if seen.turn_id == last.id else None
+        return TurnStream(Follower(self._setup, seen, owner, self._setup.options))
 
     def stop(self) -> bool:
         """End the running turn, from any process, and keep its input and its text so far.
@@ -213,7 +219,9 @@ class Chat(Generic[T]):
         status, last = status_of(log.head), log.last_turn()
         if last is None or status not in ("paused", "interrupted"):
             return []
-        return [call.call for call in last.waiting_calls() if status == "paused" or call.held]
+        waiting = last.waiting_calls()
+        needs_app = status == "paused" or any(call.held for call in waiting)
+        return [call.call for call in waiting] if needs_app else []
 
     @property
     def usage(self) -> Usage | None:

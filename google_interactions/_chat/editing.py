@@ -25,7 +25,7 @@ from .._turn.driver import new_turn_id
 from .head import now_in_microseconds
 from .importing import turn_from_steps
 from .log import Log
-from .opening import BUSY, settle_regeneration
+from .opening import BUSY
 from .owner import is_running, local_owner
 from .packing import Packer
 from .removed_files import RemovedFiles
@@ -139,7 +139,6 @@ def extend(setup: ChatSetup, messages: Sequence[Message]) -> None:
     log = _idle(setup, 1)
     if log.head.status == "paused":
         raise RequestError("The chat is paused on a call. Answer it, or undo the turn, first")
-    settle_regeneration(setup, log)
     count, last = log.head.turn_count, log.last_turn()
     if last and last.notes["dialect"] != template.dialect:
         raise RequestError(f"The chat is in the {last.notes['dialect']} dialect")

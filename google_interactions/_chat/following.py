@@ -2,7 +2,7 @@
 
 import time
 from collections import deque
-from collections.abc import Generator, Iterable, Iterator
+from collections.abc import Generator, Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, Self
@@ -121,9 +121,12 @@ _END: Any = object()
 class Follower:
     """Reads from the turn's owner while that is in this process, and otherwise from the store."""
 
-    def __init__(self, setup: ChatSetup, seen: Position, owner: Owner | None) -> None:
+    def __init__(
+        self, setup: ChatSetup, seen: Position, owner: Owner | None, options: Mapping[str, Any]
+    ) -> None:
         self.seen = seen
-        self.deadline: Deadline = setup.chain.service.deadline(setup.options)
+        self.deadline: Deadline = setup.chain.service.deadline(options)
+        self._options = options
         self.event_ids: deque[str] = deque()
         self._setup, self._owner = setup, owner
         self._passed = Position(
@@ -209,7 +212,7 @@ class Follower:
         reply = turn.reply(turn.state(history))
         if reply.status != "completed":
             return reply
-        request = self._setup.chain.pipeline.template((), self._setup.options)
+        request = self._setup.chain.pipeline.template((), self._options)
         # The call that began the turn may have asked for another output type.
         with suppress(InteractionsError):
             reply = validate_reply(reply, reply.text, request.replace(validate=None))

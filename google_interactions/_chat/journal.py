@@ -156,7 +156,7 @@ class Journal(Recorder):
     def _save(self, turn: TurnState, **changes: Any) -> None:
         self._refuse_if_purged()
         if turn.replaces is not None and turn.has_answer:
-            packed = self._packer.pack(replace(turn, replaces=None, inherited_calls=None))
+            packed = self._packer.pack(replace(turn, replaces=None, inherited_rounds=None))
             files = self._removed.find_in_log(self._log, turn.replaces)
             self.owner.write(turn.replaces, [packed], removes=True)
             self._removed.add(files, still_used=self._removed.find_in([packed]))

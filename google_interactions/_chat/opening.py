@@ -16,7 +16,6 @@ from .history import earlier_turns, history_of, select
 from .journal import Journal
 from .log import Log
 from .owner import is_running, status_of
-from .packing import Packer
 from .setup import ChatSetup
 
 BUSY = "Another request is running a turn in this conversation"
@@ -95,8 +94,7 @@ class Opening:
             return self._continued()
         if task.kind == "resume":
             raise RequestError("The chat has no interrupted, paused or started turn to resume")
-        settle_regeneration(self._setup, self._log)
-        self._position, last = self._log.head.turn_count, self._log.last_turn()
+        last = self._log.last_turn()
         instruction = last.notes["instruction"] if last else None
         return self._new(
             self._position, self._position - 1 if isinstance(instruction, str) else instruction
@@ -139,7 +137,8 @@ class Opening:
             created=new_turn(history).created,
             history_start=self._earlier.start,
             replaces=position,
-            inherited_calls=turn.started_count,
+            inherited_rounds=len(turn.rounds),
+            charges=turn.charges[: len(turn.rounds)],
             in_background=False,
             restarts=(),
         )
@@ -168,19 +167,3 @@ class Opening:
         )
         self._earlier = earlier_turns(setup, self._selection, count)
         return history_of(setup, self._log, self._earlier, self._selection.summary, instruction)
-
-
-def settle_regeneration(setup: ChatSetup, log: Log) -> None:
-    """Keep only one of an interrupted regeneration and its original, before a new turn follows.
-
-    Both hold the same input and calls, which the model would take for two requests and two runs.
-    """
-    last = log.last_turn()
-    if last is None or last.notes["inherited_calls"] is None:
-        return
-    turn = last.state()
-    if turn.only_repeats:
-        log.write_turns(log.head.turn_count - 1, ())
-    else:  # The regeneration holds every call of the original, and a new one too.
-        kept = Packer(setup.plugins).pack(replace(turn, replaces=None, inherited_calls=None))
-        log.write_turns(last.notes["replaces"], [kept], removes=True)

@@ -7,13 +7,14 @@ with its unanswered input and a result for each call, so a later turn need not r
 from collections.abc import Sequence
 from typing import Any
 
-from .._json import encode_json
+from .._json import Encoded, encode_json
 from .._plugins.manager import Plugins
 from .._prepare.linking import set_aside_huge_files
 from .._prepare.pipeline import encode_steps
 from .._records.attachments import Attachment, find_references, make_outline
 from .._records.links import InlineFile
 from .._records.media import MAX_INLINE_BYTES, Media
+from .._records.messages import Message
 from .._records.stand_ins import StoredMedia, encode_outline, stand_in_for, with_references
 from .._records.usage import Usage
 from .._turn.state import CallRecord, TurnState
@@ -40,7 +41,7 @@ class Packer:
                 for each in turn.charges
             ],
         }
-        details = {
+        details: dict[str, object] = {
             "input": [dump_message(each, self._attach_file) for each in turn.input],
             "last_input": [dump_message(each, self._attach_file) for each in turn.last_input],
             "stopped_text": turn.stopped_text,
@@ -51,10 +52,14 @@ class Packer:
             "calls": [self._dump_call(call) for call in turn.calls],
             "hosted": [[fields_of(use) for use in charge.hosted] for charge in turn.charges],
         }
+        replay = (*turn.own_steps, *self._closing_steps(turn))
+        if turn.inherited_rounds is not None:
+            details["own_steps"] = [Encoded(self._outline(step)) for step in turn.own_steps]
+            replay = self._without_inherited(replay, turn, turn.inherited_rounds)
         lines = [
             encode_json(notes),
             make_outline(encode_outline(details, self._attachments), self._attach),
-            *map(self._outline, (*turn.own_steps, *self._closing_steps(turn))),
+            *map(self._outline, replay),
         ]
         digests = [digest for line in lines for digest in find_references(line)]
         attachments = {digest: self._attachments[digest] for digest in digests}
@@ -68,6 +73,19 @@ class Packer:
         self._attachments.update(huge_files)
         steps = encode_steps(dialect, said, turn.continuation.pending)
         return [with_references(step, huge_files) for step in steps]
+
+    def _without_inherited(
+        self, steps: tuple[bytes, ...], turn: TurnState, inherited_rounds: int
+    ) -> tuple[bytes, ...]:
+        """A regeneration that was cut off stands after the turn that it was to replace.
+
+        Sending their common part twice would tell the model that its calls had run twice.
+        """
+        if turn.only_repeats:
+            return ()
+        dialect = self._plugins.dialect(turn.continuation.dialect)
+        asked = encode_steps(dialect, [Message("user", "Please answer that again.")])
+        return asked + steps[turn.rounds[inherited_rounds].start :]
 
     def _dump_call(self, call: CallRecord) -> dict[str, Any]:
         return fields_of(call) | {

@@ -45,7 +45,7 @@ def repair(setup: ChatSetup, error: APIError | None) -> bool:
     packer = Packer(setup.plugins)
     old = log.turns(0, log.head.turn_count)
     new = [packer.pack(_with_steps_mended(turn.state(), mended, without_missing)) for turn in old]
-    first = next((i for i, turn in enumerate(old) if turn.replay != new[i].replay), None)
+    first = next((i for i, turn in enumerate(old) if turn.lines != new[i].lines), None)
     if first is not None:
         log.write_turns(first, new[first:])
     return first is not None

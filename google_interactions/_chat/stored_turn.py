@@ -14,7 +14,7 @@ from .._records.continuation import Continuation
 from .._records.media import Media
 from .._records.messages import Message, Part
 from .._records.reply import Reply
-from .._records.stand_ins import parse_outline, restore_media, restore_text
+from .._records.stand_ins import encode_outline, parse_outline, restore_media, restore_text
 from .._records.text import Text
 from .._records.tools import HostedUse
 from .._records.usage import Usage
@@ -22,7 +22,7 @@ from .._turn.state import CallRecord, Round, TurnState
 from .part_format import load_message, load_part
 
 PLAIN_NOTES = (
-    *("id", "status", "created", "instruction", "history_start", "replaces", "inherited_calls"),
+    *("id", "status", "created", "instruction", "history_start", "replaces", "inherited_rounds"),
     *("in_background", "asks_approval", "restarts", "result_order", "withheld", "failure"),
     "input_id",
 )
@@ -49,8 +49,9 @@ class StoredTurn:
     def id(self) -> str:
         return str(self.notes["id"])
 
-    def usages(self) -> list[Usage | None]:
-        charges = self.notes["charges"]
+    def usages(self, *, with_inherited: bool = False) -> list[Usage | None]:
+        """A regeneration's inherited rounds count in the older turn for as long as that exists."""
+        charges = self.notes["charges"][0 if with_inherited else self.notes["inherited_rounds"] :]
         return [Usage.sum(Usage(**each) for each in charge["usage"]) for charge in charges]
 
     def charges(self) -> list[Charge]:
@@ -62,7 +63,10 @@ class StoredTurn:
                 hosted=[HostedUse(**use) for use in restore_text(hosted, self.attachments)],
             )
             for charge, usage, hosted in zip(
-                self.notes["charges"], self.usages(), self._details["hosted"], strict=True
+                self.notes["charges"],
+                self.usages(with_inherited=True),
+                self._details["hosted"],
+                strict=True,
             )
         ]
 
@@ -90,7 +94,7 @@ class StoredTurn:
             continuation=Continuation(
                 dialect=self.notes["dialect"],
                 system_instruction=history.system_instruction if history else None,
-                outlines=(*earlier, *self.replay[: self._step_count]),
+                outlines=(*earlier, *self._own_steps),
                 pending=tuple(call.call for call in open_calls),
                 held=tuple(call.id for call in open_calls if call.held),
                 attachments={**(history.attachments if history else {}), **self.attachments},
@@ -122,7 +126,7 @@ class StoredTurn:
         return said + ([Message("assistant", self.stopped_text)] if self.stopped_text else [])
 
     def transcript(self, start: int, stop: int) -> list[Message]:
-        steps = parse_outline(b"[%b]" % b",".join(self.replay[start:stop]))
+        steps = parse_outline(b"[%b]" % b",".join(self._own_steps[start:stop]))
         said = self._plugins.dialect(self.notes["dialect"]).transcript(steps)
         return [self._message(each, each.parts) for each in said] if self.attachments else said
 
@@ -130,7 +134,7 @@ class StoredTurn:
         """Return what a caller of `send` would have got. `turn` is this turn's own state."""
         last = turn.rounds[-1] if turn.rounds and turn.status != "stopped" else Round(0, 0)
         said = self.transcript(last.start, last.end)
-        steps = [step for each in turn.rounds for step in self.replay[each.start : each.end]]
+        steps = [step for each in turn.rounds for step in self._own_steps[each.start : each.end]]
         status: Any = "requires_action" if turn.status == "paused" else turn.status
         return Reply(
             status=status,
@@ -151,10 +155,12 @@ class StoredTurn:
     def _details(self) -> Any:
         return parse_outline(self.lines[1])
 
-    @property
-    def _step_count(self) -> int:
+    @cached_property
+    def _own_steps(self) -> Sequence[bytes]:
+        if "own_steps" in self._details:
+            return [encode_outline(step, self.attachments) for step in self._details["own_steps"]]
         rounds = self._details["rounds"]
-        return int(rounds[-1]["end"]) if rounds else 0
+        return self.replay[: rounds[-1]["end"] if rounds else 0]
 
     @property
     def stopped_text(self) -> str:

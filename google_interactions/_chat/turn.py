@@ -57,7 +57,7 @@ class Turn:
     @cached_property
     def charges(self) -> list[Charge]:
         """Each reply's model and usage, from which it can be priced."""
-        return self._stored.charges()
+        return self._stored.charges()[self._stored.notes["inherited_rounds"] :]
 
     @cached_property
     def messages(self) -> list[Message]:

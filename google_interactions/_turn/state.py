@@ -105,8 +105,8 @@ class TurnState:
     """The position of the first earlier turn that was sent with this one."""
     replaces: int | None = None
     """The position from which this turn replaces the earlier ones, once it has its answer."""
-    inherited_calls: int | None = None
-    """For a regenerated turn, the number of calls that had started in the turn that it replaces."""
+    inherited_rounds: int | None = None
+    """In a regeneration that has no answer yet, the number of rounds taken from the old turn."""
     input_id: str | None = None
     """The app's own id for the input."""
     in_background: bool = False
@@ -149,7 +149,10 @@ class TurnState:
     @property
     def only_repeats(self) -> bool:
         """Whether the turn is a regeneration with no input or call that the original lacks."""
-        return self.replaces is not None and self.inherited_calls == self.started_count
+        if self.inherited_rounds is None:
+            return False
+        inherited = sum(each.call_count for each in self.rounds[: self.inherited_rounds])
+        return not any(call.state in ("started", "done") for call in self.calls[inherited:])
 
     @property
     def has_answer(self) -> bool:
@@ -267,8 +270,8 @@ class TurnState:
         return turn.interrupted(None)
 
     def before_last_reply(self) -> Self:
-        """Return the turn as it was before its last reply, unless a call of that one started."""
-        if self.input or any(call.state in ("started", "done") for call in self.open_calls):
+        """Return the turn as it was before its last reply, unless that has a settled call."""
+        if self.input or any(call.state != "waiting" for call in self.open_calls):
             # The turn that is being replaced could still run these, so this one must not.
             unrun = [
                 replace(c, state="declined", result=c.error(NOT_RUN)) for c in self.waiting_calls
