@@ -26,6 +26,7 @@ _SECONDS_TO_WAIT = 10.0
 
 _owners: dict[str, "Owner"] = {}
 _ended: deque[str] = deque(maxlen=1000)  # The tokens of owners whose last write may have failed.
+_dropped: set["Owner"] = set()  # The garbage collector closed their streams.
 _collecting: set[int] = set()  # The threads on which the garbage collector is running.
 
 
@@ -43,8 +44,6 @@ class Owner:
         """The turn as it was last saved."""
         self.draft: list[DraftItem] = []
         self.has_ended = self.is_displaced = self.has_tried_to_write = False
-        self.is_dropped = False
-        """Whether the garbage collector closed the stream. The lease thread then writes last."""
         self.outcome: Reply[Any] | BaseException | None = None
         self._writing = threading.RLock()
         self._saved_items = self._tried_items = 0
@@ -102,22 +101,21 @@ class Owner:
                 if self.last_write_failed or self.log.head.lease_end:
                     _ended.append(self.log.token)
                 _owners.pop(self.log.token, None)
+                _dropped.discard(self)
                 with self.changed:
                     self.has_ended = True
                     self.changed.notify_all()
                 self._jobs.put(None)
 
         if self._lease_thread and threading.get_ident() in _collecting:
-            self.is_dropped = True  # This thread may be inside the store, holding its lock.
+            _dropped.add(self)  # This thread may be inside the store, holding its lock.
             self._jobs.put(finish)
         else:
             finish()
 
-    def wait_if_dropped(self) -> bool:
-        """If the stream was garbage-collected, wait for its last write and return True."""
-        if self.is_dropped and self._lease_thread:
+    def wait_for_last_write(self) -> None:
+        if self._lease_thread and self.is_in_own_process:
             self._lease_thread.join(_SECONDS_TO_WAIT)
-        return self.is_dropped
 
     def displace(self) -> None:
         self.is_displaced = True
@@ -194,12 +192,19 @@ def local_owner(head: Head) -> Owner | None:
     return owner if owner and owner.is_in_own_process else None
 
 
+def wait_for_dropped_streams(chat_id: str) -> None:
+    """Let the lease threads make the last writes of this chat's garbage-collected streams."""
+    for owner in list(_dropped):
+        if owner.log.id == chat_id:
+            owner.wait_for_last_write()
+
+
 def is_running(head: Head) -> bool:
     """Whether a conversation's last turn has a live owner, or has just been queued for one."""
     if head.status != "running" or head.writer in _ended:
         return False
     owner = local_owner(head)
-    if owner and owner.is_dropped:
+    if owner in _dropped:
         return False
     return bool(owner and owner.is_working) or time.time() < head.lease_end
 

@@ -10,7 +10,7 @@ from .._plugins.manager import Plugins
 from .._records.text import check_text
 from .._stores.store import Store
 from .log import Log
-from .owner import local_owner
+from .owner import wait_for_dropped_streams
 
 
 @dataclass(frozen=True)
@@ -42,11 +42,8 @@ class ChatSetup:
 
     def read(self, last: int | None) -> Log:
         """Read the conversation's head and its last turns, or all of them."""
-        log = Log(self.store, self.id, self.plugins, last)
-        owner = local_owner(log.head)
-        if owner and owner.wait_if_dropped():
-            return Log(self.store, self.id, self.plugins, last)
-        return log
+        wait_for_dropped_streams(self.id)
+        return Log(self.store, self.id, self.plugins, last)
 
 
 def check_store(store: object) -> None:
