@@ -31,6 +31,7 @@ benchmark: $(VENV)/has-benchmark
 	$(BIN)/python benchmarks/batch.py
 	$(BIN)/python benchmarks/batch_workbook.py
 	$(BIN)/python benchmarks/files.py
+	$(BIN)/python benchmarks/web.py
 
 fuzz: $(VENV)/has-fuzz
 	for target in stream reply error loads; do \

@@ -1,4 +1,4 @@
-"""The task of docs/background-answers.rst, which a test and its workers both import."""
+"""The task of docs/web-chats.rst, which a test and its workers both import."""
 
 import os
 

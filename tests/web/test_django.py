@@ -1,17 +1,18 @@
 import asyncio
 import subprocess
 import sys
+import unittest
 
 import pytest
 from django.conf import settings
 from django.core import checks
 from django.core.asgi import get_asgi_application
 from django.db import connection, transaction
-from django.test import AsyncClient, override_settings
+from django.test import AsyncClient, TestCase, override_settings
 
 from browser_events import read_events
 from google_interactions import ClosedError, RequestError
-from google_interactions_django import get_model, stream_response
+from google_interactions_django import chat_response, get_model, stream_response
 from google_interactions_testing import Call, Say
 
 pytestmark = pytest.mark.usefixtures("django_project")
@@ -141,3 +142,20 @@ def test_tools_work_inside_the_requests_transaction(gemini, database, heartbeat)
         assert dict(read_events(response))["tool_result"]["result"] == "1"
         assert count() == 1
         transaction.set_rollback(True)
+
+
+def test_a_test_case_can_answer_on_the_requests_thread(gemini, database, route):
+    def view(request, action):
+        chat = get_model().chat("django:", "a")
+        return chat_response(request, chat, action, launch=lambda id: chat.resume())
+
+    class Case(TestCase):
+        def runTest(self):
+            assert b"event: done" in self.client.post("/send", {"message": "Hi"}).getvalue()
+            assert self.client.get("/history").json()["turns"][0]["status"] == "completed"
+
+    route(view, "<action>")
+    gemini.script("Hello")
+    result = unittest.TestSuite([Case()]).run(unittest.TestResult())
+    assert (result.testsRun, result.errors, result.failures) == (1, [], [])
+    assert get_model().chat("django:", "a").turns() == []
