@@ -21,6 +21,7 @@ from .definitions import Definitions
 from .docstrings import own_docstring, split_docstring
 from .fields import (
     ANYTHING,
+    JSON_TYPES,
     STRING,
     Choice,
     Converted,
@@ -50,19 +51,8 @@ _SETS = (set, frozenset, abc.Set, abc.MutableSet)
 _DICTS = (dict, abc.Mapping, abc.MutableMapping)
 _INTEGER = "^(0|-?[1-9][0-9]*)$"
 # No plugin is asked about these, which are JSON's own types.
-_JSON_TYPES: tuple[object, ...] = (
-    str,
-    int,
-    float,
-    bool,
-    None,
-    types.NoneType,
-    Any,
-    list,
-    dict,
-    Literal,
-)
-_JSON_TYPES += (typing.Union, types.UnionType)
+_PLAIN_TYPES: tuple[object, ...] = (*JSON_TYPES, None, Any, list, dict, Literal)
+_UNIONS = (typing.Union, types.UnionType)
 
 
 class Translator:
@@ -75,7 +65,7 @@ class Translator:
 
     def field(self, annotation: Any, where: str) -> StrictField:
         """Translate a nested type, after asking the other plugins whether they describe it."""
-        if (get_origin(annotation) or annotation) in _JSON_TYPES:
+        if (get_origin(annotation) or annotation) in (*_PLAIN_TYPES, *_UNIONS):
             return self.own_field(annotation, where)
         try:
             schema = self._describe(annotation)
@@ -100,7 +90,7 @@ class Translator:
             return self.field(arguments[0], where)
         if isinstance(origin, abc.Hashable) and origin in SCALAR_TYPES:
             return SCALAR_TYPES[origin]
-        if origin in (typing.Union, types.UnionType):
+        if origin in _UNIONS:
             return one_of([self.field(each, where) for each in _date_first(arguments)])
         if origin is Literal:
             return _choice(arguments, where)
@@ -217,10 +207,10 @@ class Translator:
         names = Definitions().document(keys)
         if names.get("type") not in ("string", "integer"):
             raise unsupported(where, "the keys of a dict must be written as strings or integers")
-        load: Callable[[str], object] = keys.deserialize
+        load: Callable[[str], object] = keys.load
         hint = None
         if names["type"] == "integer":  # JSON writes every key as a string.
-            load, hint = (lambda key: keys.deserialize(_integer(key))), "keys are integers"
+            load, hint = (lambda key: keys.load(_integer(key))), "keys are integers"
             names = (
                 {"enum": list(map(str, names["enum"]))}
                 if "enum" in names

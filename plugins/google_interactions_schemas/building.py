@@ -40,7 +40,7 @@ class _Loader:
 
     def __call__(self, value: object) -> Any:
         try:
-            return self.field.deserialize(value)
+            return self.field.load(value)
         except ValidationError as error:
             problems = list(islice(_problems(error.messages, ""), _MAX_PROBLEMS + 1))
         problems[_MAX_PROBLEMS:] = ["and more"] if len(problems) > _MAX_PROBLEMS else []

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
+from itertools import repeat
 from typing import Any
 
 from marshmallow import ValidationError
@@ -14,7 +15,6 @@ class Array(StrictField):
     expected = "an array"
 
     def __init__(self, item: StrictField) -> None:
-        super().__init__()
         self._item = item
 
     def describe(self, definitions: Definitions) -> Json:
@@ -23,23 +23,16 @@ class Array(StrictField):
     def may_accept(self, value: Any) -> bool:
         return type(value) is list
 
-    def deserialize(self, value: Any, attr: Any = None, data: Any = None, **kwargs: Any) -> Any:
+    def load(self, value: Any) -> Any:
         if type(value) is not list:
             raise self.type_error(value)
-        load, loaded = self._item.deserialize, []
-        try:
-            for item in value:
-                loaded.append(load(item))
-        except ValidationError as error:
-            raise ValidationError({len(loaded): error.messages}) from None
-        return loaded
+        return _load_items(repeat(self._item), value)
 
 
 class FixedArray(StrictField):
     """An array with a type for each position."""
 
     def __init__(self, items: Sequence[StrictField]) -> None:
-        super().__init__()
         self._items, self.expected = items, f"an array of {len(items)}"
 
     def describe(self, definitions: Definitions) -> Json:
@@ -50,16 +43,20 @@ class FixedArray(StrictField):
     def may_accept(self, value: Any) -> bool:
         return type(value) is list and len(value) == len(self._items)
 
-    def deserialize(self, value: Any, attr: Any = None, data: Any = None, **kwargs: Any) -> Any:
+    def load(self, value: Any) -> Any:
         if not self.may_accept(value):
             raise self.type_error(value)
-        loaded = []
-        try:
-            for field, item in zip(self._items, value, strict=True):
-                loaded.append(field.deserialize(item))
-        except ValidationError as error:
-            raise ValidationError({len(loaded): error.messages}) from None
-        return loaded
+        return _load_items(self._items, value)
+
+
+def _load_items(fields: Iterable[StrictField], items: list[object]) -> list[object]:
+    loaded: list[object] = []
+    try:
+        for field, item in zip(fields, items, strict=False):
+            loaded.append(field.load(item))
+    except ValidationError as error:
+        raise ValidationError({len(loaded): error.messages}) from None
+    return loaded
 
 
 class Object(StrictField):
@@ -73,7 +70,6 @@ class Object(StrictField):
         needed: Iterable[str],
         others: StrictField | None = None,
     ) -> None:
-        super().__init__()
         self._members, self._needed, self._others = members, dict.fromkeys(needed).keys(), others
 
     def describe(self, definitions: Definitions) -> Json:
@@ -96,7 +92,7 @@ class Object(StrictField):
     def _tags(self) -> list[tuple[str, StrictField]]:
         return [item for item in self._members.items() if isinstance(bare(item[1]), Choice)]
 
-    def deserialize(self, value: Any, attr: Any = None, data: Any = None, **kwargs: Any) -> Any:
+    def load(self, value: Any) -> Any:
         if type(value) is not dict:
             raise self.type_error(value)
         loaded = {}
@@ -107,7 +103,7 @@ class Object(StrictField):
                 problems[name] = f"unknown (the names are: {', '.join(self._members) or 'none'})"
                 continue
             try:
-                loaded[name] = field.deserialize(item)
+                loaded[name] = field.load(item)
             except ValidationError as error:
                 problems[name] = error.messages
         if problems or not value.keys() >= self._needed:

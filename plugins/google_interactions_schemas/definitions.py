@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from itertools import count
 from typing import Any
 
@@ -33,8 +33,7 @@ class Definitions:
             schema, renames = shared.pop(reference) | schema, {reference: "#"}
         if shared:
             schema["$defs"] = {key.removeprefix(PREFIX): each for key, each in shared.items()}
-        document: Json = _rename(schema, renames)
-        return document
+        return _rename(schema, renames)
 
     def refer(self, field: Named) -> Json:
         if field not in self._references:
@@ -46,7 +45,7 @@ class Definitions:
     def adopt(self, document: Mapping[str, Any]) -> Json:
         """Take over another document's `$defs`, and return the rest of it."""
         schema = {key: item for key, item in document.items() if key not in ("$schema", "$id")}
-        if (moved := _move_root(schema, PREFIX + _ROOT_NAME)) != schema:  # It refers to itself.
+        if (moved := _rename(schema, {"#": PREFIX + _ROOT_NAME})) != schema:  # It refers to itself.
             defined = moved.pop("$defs", {})
             schema = {"$ref": PREFIX + _ROOT_NAME, "$defs": {**defined, _ROOT_NAME: moved}}
         theirs = {PREFIX + name: each for name, each in schema.pop("$defs", {}).items()}
@@ -54,8 +53,7 @@ class Definitions:
         if any(self._schemas.get(key, each) != each for key, each in theirs.items()):
             renames = {key: self._reserve(key.removeprefix(PREFIX)) for key in theirs}
         self._schemas |= {renames.get(k, k): _rename(each, renames) for k, each in theirs.items()}
-        renamed: Json = _rename(schema, renames)
-        return renamed
+        return _rename(schema, renames)
 
     def _reserve(self, title: str) -> str:
         stem = PREFIX + re.sub(r"\W", "_", title, flags=re.ASCII)
@@ -79,19 +77,21 @@ class Definitions:
         return {"anyOf": [{"$ref": reference}], **beside} if beside else node
 
 
-def _move_root(node: Any, reference: str) -> Any:
-    """Point each `"$ref": "#"` at the place to which the root moves."""
+def map_values(node: Any, change: Callable[[Any, object], object], key: object = None) -> Any:
+    """Return a schema with `change(value, key)` in the place of each value that is no container."""
     if isinstance(node, list):
-        return [_move_root(item, reference) for item in node]
-    if not isinstance(node, dict):
-        return node
-    moved = {key: _move_root(item, reference) for key, item in node.items()}
-    return moved | {"$ref": reference} if node.get("$ref") == "#" else moved
+        return [map_values(item, change) for item in node]
+    if isinstance(node, Mapping):
+        return {key: map_values(item, change, key) for key, item in node.items()}
+    return change(node, key)
 
 
-def _rename(node: Any, renames: Mapping[str, str]) -> Any:
-    if isinstance(node, list):
-        return [_rename(item, renames) for item in node]
-    if isinstance(node, dict):
-        return {key: _rename(item, renames) for key, item in node.items()}
-    return renames.get(node, node) if isinstance(node, str) else node
+def _rename(schema: Any, renames: Mapping[str, str]) -> Json:
+    """Change references. A plain "#" is one only as a `$ref`, and may be a choice elsewhere."""
+
+    def rename(value: object, key: object) -> object:
+        is_text = isinstance(value, str) and (value != "#" or key == "$ref")
+        return renames.get(str(value), value) if is_text else value
+
+    renamed: Json = map_values(schema, rename)
+    return renamed

@@ -5,9 +5,8 @@ from typing import Any
 
 from marshmallow import ValidationError
 
-from .cache import Lookups
 from .containers import Array, FixedArray, Object
-from .definitions import PREFIX, Definitions
+from .definitions import PREFIX, Definitions, map_values
 from .fields import ANYTHING, SCALARS, Choice, Json, Named, StrictField, Wrapper, are_scalars
 from .notes import is_lazy_text
 from .unions import one_of
@@ -26,9 +25,12 @@ class Document(Wrapper):
         super().__init__(self._outline(document))
 
     def describe(self, definitions: Definitions) -> Json:
-        return definitions.adopt(_translated(self._document, definitions.lookups))
+        def translate(value: object, key: object) -> object:  # pydantic leaves lazy text as it is.
+            return definitions.lookups.text(value) if is_lazy_text(value) else value
 
-    def deserialize(self, value: Any, attr: Any = None, data: Any = None, **kwargs: Any) -> Any:
+        return definitions.adopt(map_values(self._document, translate))
+
+    def load(self, value: Any) -> Any:
         try:
             return self._load(value)
         except ValueError as error:
@@ -63,12 +65,3 @@ class Document(Wrapper):
             case {"type": str(kind)}:
                 return SCALARS.get(kind, ANYTHING)
         return ANYTHING
-
-
-def _translated(node: Any, lookups: Lookups) -> Any:
-    """Resolve the lazy translations, which pydantic leaves in its JSON Schema."""
-    if is_lazy_text(node):
-        return lookups.text(node)
-    if isinstance(node, Mapping):
-        return {key: _translated(item, lookups) for key, item in node.items()}
-    return [_translated(item, lookups) for item in node] if isinstance(node, list) else node

@@ -1,7 +1,6 @@
-"""marshmallow fields that know their JSON Schema, and load exactly what it allows.
+"""Fields that know their JSON Schema, and load exactly what it allows.
 
-The stock fields coerce: they read 1.9 as 1 and "yes" as true. These replace `deserialize`
-whole, since its steps for missing values and hooks would be most of the cost of a large output.
+marshmallow's own fields will not do, since they read 1.9 as 1 and "yes" as true.
 """
 
 from __future__ import annotations
@@ -14,7 +13,6 @@ from types import NoneType
 from typing import TYPE_CHECKING, Any
 
 from marshmallow import ValidationError
-from marshmallow.fields import Field
 
 if TYPE_CHECKING:
     from .definitions import Definitions
@@ -25,7 +23,7 @@ JSON_TYPES = {str: "string", bool: "boolean", int: "integer", float: "number", N
 _EXACT_FLOATS = 2**53
 
 
-class StrictField(Field[Any]):
+class StrictField:
     """A field that accepts any JSON value. It is the base class of the stricter fields."""
 
     expected = "any value"
@@ -37,7 +35,7 @@ class StrictField(Field[Any]):
         """Check a value's top level only. If this is False, loading the value would fail."""
         return True
 
-    def deserialize(self, value: Any, attr: Any = None, data: Any = None, **kwargs: Any) -> Any:
+    def load(self, value: Any) -> Any:
         return value
 
     def type_error(self, value: object) -> ValidationError:
@@ -51,7 +49,6 @@ class StrictField(Field[Any]):
 
 class Scalar(StrictField):
     def __init__(self, expected: str, *kinds: type) -> None:
-        super().__init__()
         self.expected, self._kinds = expected, kinds
 
     def describe(self, definitions: Definitions) -> Json:
@@ -60,7 +57,7 @@ class Scalar(StrictField):
     def may_accept(self, value: Any) -> bool:
         return type(value) in self._kinds or (int in self._kinds and _is_whole(value))
 
-    def deserialize(self, value: Any, attr: Any = None, data: Any = None, **kwargs: Any) -> Any:
+    def load(self, value: Any) -> Any:
         if type(value) in self._kinds:
             return value
         if self.may_accept(value):  # JSON has one kind of number, so 2.0 is an integer.
@@ -94,7 +91,6 @@ class Choice(StrictField):
     """One of some scalars. An enum's member is written as its value."""
 
     def __init__(self, choices: Sequence[object]) -> None:
-        super().__init__()
         self._values = [json_value(choice) for choice in choices]
         # True equals 1, so the key says which it is.
         self._choices = {
@@ -109,7 +105,7 @@ class Choice(StrictField):
     def may_accept(self, value: Any) -> bool:
         return type(value) in JSON_TYPES and (type(value) is bool, value) in self._choices
 
-    def deserialize(self, value: Any, attr: Any = None, data: Any = None, **kwargs: Any) -> Any:
+    def load(self, value: Any) -> Any:
         try:
             return self._choices[type(value) is bool, value]
         except (KeyError, TypeError):
@@ -120,7 +116,6 @@ class Wrapper(StrictField):
     """A field that delegates to `inner`, except where a subclass overrides it."""
 
     def __init__(self, inner: StrictField) -> None:
-        super().__init__()
         self.inner = inner
 
     @property
@@ -134,9 +129,9 @@ class Wrapper(StrictField):
         return self.inner.may_accept(value)
 
     @cached_property
-    def deserialize(self) -> Callable[..., Any]:
+    def load(self) -> Callable[..., Any]:
         # A wrapper that only adds a description then costs no call when loading.
-        return self.inner.deserialize
+        return self.inner.load
 
 
 def bare(field: StrictField) -> StrictField:
@@ -176,8 +171,8 @@ class Converted(Wrapper):
         super().__init__(inner)
         self._convert = convert
 
-    def deserialize(self, value: Any, attr: Any = None, data: Any = None, **kwargs: Any) -> Any:
-        loaded = self.inner.deserialize(value)
+    def load(self, value: Any) -> Any:
+        loaded = self.inner.load(value)
         try:
             return self._convert(loaded)
         except (ValueError, OverflowError, AssertionError) as error:

@@ -42,7 +42,7 @@ class _Model(Document):
         has_early_validator = "'function-before'" in steps or "'function-wrap'" in steps
         self._can_be_strict = self.has_only_text_choices and not has_early_validator
 
-    def deserialize(self, value: Any, attr: Any = None, data: Any = None, **kwargs: Any) -> Any:
+    def load(self, value: Any) -> Any:
         text = json.dumps(value)
         if self._can_be_strict:
             try:
@@ -52,7 +52,7 @@ class _Model(Document):
                     each["type"] in ("value_error", "assertion_error") for each in error.errors()
                 ):
                     raise _with_paths(error) from None  # The caller's own validators refused it.
-        self.inner.deserialize(value)
+        self.inner.load(value)
         try:
             return self._validate_json(text)
         except pydantic.ValidationError as error:

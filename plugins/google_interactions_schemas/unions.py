@@ -33,15 +33,14 @@ class Nullable(Wrapper):
     def may_accept(self, value: Any) -> bool:
         return value is None or self.inner.may_accept(value)
 
-    def deserialize(self, value: Any, attr: Any = None, data: Any = None, **kwargs: Any) -> Any:
-        return None if value is None else self.inner.deserialize(value)
+    def load(self, value: Any) -> Any:
+        return None if value is None else self.inner.load(value)
 
 
 class _Union(StrictField):
     """A field with several options, which loads a value with the first one that accepts it."""
 
     def __init__(self, options: Sequence[StrictField]) -> None:
-        super().__init__()
         self._options = options
         # `float | int` must not round a large integer.
         self._trials = sorted(options, key=lambda option: option is not INTEGER)
@@ -56,10 +55,10 @@ class _Union(StrictField):
     def may_accept(self, value: Any) -> bool:
         return any(option.may_accept(value) for option in self._options)
 
-    def deserialize(self, value: Any, attr: Any = None, data: Any = None, **kwargs: Any) -> Any:
+    def load(self, value: Any) -> Any:
         options = [option for option in self._trials if option.may_accept(value)]
         if len(options) == 1:
-            return options[0].deserialize(value)
+            return options[0].load(value)
         # No option has this tag, so the options are tried for the sake of their error messages.
         if not options and type(value) is dict:
             options = [option for option in self._trials if option.may_accept({})]
@@ -80,7 +79,7 @@ def _first_fit(options: Sequence[StrictField], value: object, outcomes: dict[Any
         # Each entry keeps its value alive, so that no other object reuses its id.
         if key not in outcomes:
             try:
-                outcomes[key] = value, option.deserialize(value), None
+                outcomes[key] = value, option.load(value), None
             except ValidationError as error:
                 outcomes[key] = value, None, error.messages
         _, loaded, messages = outcomes[key]
