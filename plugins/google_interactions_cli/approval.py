@@ -5,12 +5,13 @@ import os
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import TextIO
 
 import click
 
 from google_interactions import Function, InteractionsError, Request, ToolCall, hookimpl
 
-from .terminal import note, one_line
+from .terminal import note, one_line, safe
 
 
 class Approver:
@@ -42,9 +43,8 @@ class Approver:
 
     def __call__(self, call: ToolCall) -> bool:
         shown = f"{call.name}({json.dumps(call.arguments, ensure_ascii=False)})"
-        if not self._approves_all and (sys.stdin.isatty() or sys.stderr.isatty()):
-            note(f"Run {shown}? [y/N] ", end="")
-            return _read_answer().strip().lower() in ("y", "yes")
+        if not self._approves_all and (terminal := _terminal()):
+            return _ask(terminal, f"Run {shown}? [y/N] ").strip().lower() in ("y", "yes")
         if self._approves_all or call.name not in self._need_approval:
             note(f"Running {shown}")
             return True
@@ -52,9 +52,20 @@ class Approver:
         return False
 
 
-def _read_answer() -> str:
-    """Read the answer from the terminal. Piped text is part of the prompt, and never an answer."""
-    if sys.stdin.isatty():
-        return sys.stdin.readline()
-    with open("CON" if sys.platform == "win32" else os.ttyname(sys.stderr.fileno())) as terminal:
+def _terminal() -> TextIO | None:
+    """Return a stream that is on a terminal. A person may be there, whichever are redirected."""
+    return next((each for each in (sys.stdin, sys.stderr, sys.stdout) if each.isatty()), None)
+
+
+def _ask(terminal: TextIO, question: str) -> str:
+    """Text that is piped in is part of the prompt, and must never answer the question."""
+    device = "CON" if sys.platform == "win32" else os.ttyname(terminal.fileno())
+    if sys.stderr.isatty():
+        note(question, end="")
+    else:
+        with open(device, "w", errors="backslashreplace") as screen:
+            screen.write(safe(question))
+    if terminal is sys.stdin:
         return terminal.readline()
+    with open(device) as keyboard:
+        return keyboard.readline()

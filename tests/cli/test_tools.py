@@ -93,6 +93,23 @@ def test_piped_text_cannot_answer_the_question(gemini, tools):
     assert "declined" in results(gemini)[0]
 
 
+@pytest.mark.parametrize("stream", ["stdin", "stdout"])
+def test_the_question_reaches_the_terminal_when_errors_go_to_a_log(gemini, tools, stream):
+    gemini.script(DOUBLE, "Finished.")
+    ours, theirs = os.openpty()
+    streams = dict.fromkeys(["stdin", "stdout", "stderr"], subprocess.DEVNULL) | {stream: theirs}
+    try:
+        with started("ask", "--functions", tools, "Double 21.", **streams) as process:
+            terminal = Terminal(process, ours)
+            terminal.read_until("[y/N]")
+            terminal.type("n\n")
+            assert process.wait() == 0
+    finally:
+        os.close(ours)
+        os.close(theirs)
+    assert "declined" in results(gemini)[0]
+
+
 def test_an_mcp_server(gemini):
     command = shlex.join([sys.executable, str(Path(__file__).parents[1] / "mcp_server.py")])
     gemini.script(Call("pid"), "Done.")
