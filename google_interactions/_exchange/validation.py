@@ -12,7 +12,7 @@ from .._records.reply import Reply
 from .._records.request import Request
 from .._records.tools import TypeSchema
 
-_FENCED = re.compile(r"(?s)(`{3,}|~{3,})[^\S\n]*\w*[^\S\n]*\n(.*)\1")
+_FENCED = re.compile(r"(?s)(`{3,}+|~{3,}+)[^\S\n]*+(?:\w*+[^\S\n]*+\n|(?i:json))?+(.*)\1")
 
 
 def validate_reply(reply: Reply[Any], last_text: str, request: Request) -> Reply[Any]:

@@ -8,8 +8,9 @@ _MAX_INLINE_PDF_BYTES = 50_000_000
 
 HOW_TO_SEND_MORE = (
     "Client(plugins=[Uploads()]) from google_interactions_files, or --upload on the command line, "
-    "sends large files through Google's Files API, which keeps them for 48 hours. Vertex has no "
-    "Files API: pass a gs:// address to Media.from_uri there"
+    "sends large files through Google's Files API, which keeps them for 48 hours. For many "
+    "smaller files, lower its over=. Vertex has no Files API: pass a gs:// address to "
+    "Media.from_uri there"
 )
 
 

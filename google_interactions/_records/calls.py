@@ -78,6 +78,8 @@ class ToolResult:
 
     def _as_sent(self) -> tuple[object, bool]:
         content = str(self.content) if is_lazy_text(self.content) else self.content
+        if type(content) is str and not content.isascii():  # A file's name may hold a surrogate.
+            content = content.encode(errors="backslashreplace").decode()
         if _is_parts(content) and not self.native:
             given = content if isinstance(content, list | tuple) else [content]
             return tuple(map(as_content, given)), False

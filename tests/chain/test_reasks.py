@@ -59,7 +59,7 @@ def test_a_chat_keeps_only_the_accepted_answer_and_runs_no_tool_twice(gemini, mo
 
 
 @pytest.mark.parametrize(
-    "text", ["```json\n[1]\n```", "\n```\n[1]\n```\n", "~~~JSON\r\n[1]\r\n~~~"]
+    "text", ["```json\n[1]\n```", "\n```\n[1]\n```\n", "~~~JSON\r\n[1]\r\n~~~", "```json [1]```"]
 )
 def test_whole_json_in_a_fence_is_parsed(gemini, model_with, text):
     gemini.script(text)

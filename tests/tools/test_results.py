@@ -145,3 +145,12 @@ for query in rows.values("model"), rows.values_list("model", flat=True), rows.al
     lines = subprocess.check_output([sys.executable, "-c", program], text=True).splitlines()
     assert lines[:2] == ['[{"model": "contenttype"}]', '["contenttype"]']
     assert "ContentType is not JSON. Choose its fields" in lines[2]
+
+
+def test_text_with_an_undecodable_file_name_reaches_the_model(gemini, model):
+    def newest_file():
+        return "é caf\udce9.txt"
+
+    gemini.script(Call("newest_file"), "Done.")
+    model.run("Go.", tools=[newest_file])
+    assert gemini.requests[-1].json["input"][-1]["result"][0]["text"] == r"é caf\udce9.txt"
