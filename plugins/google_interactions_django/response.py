@@ -2,15 +2,17 @@
 
 import asyncio
 from collections.abc import AsyncIterator
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, suppress
 from functools import partial
 from weakref import proxy
 
 from asgiref.sync import sync_to_async
+from django.core.exceptions import SynchronousOnlyOperation
 from django.http import HttpResponse, HttpResponseBase, StreamingHttpResponse
 
 from google_interactions_web import EventStream, WebResponse
 
+from .connections import release_connections
 from .request import last_event_id
 from .threads import reading_context
 
@@ -18,6 +20,9 @@ from .threads import reading_context
 def to_django(answer: WebResponse) -> HttpResponseBase:
     if isinstance(answer.body, bytes):
         return HttpResponse(answer.body, status=answer.status, headers=dict(answer.headers))
+    # Under ASGI, other requests run before this one is read, and would pile up connections.
+    with suppress(SynchronousOnlyOperation):
+        release_connections()
     return EventStreamResponse(answer.body)
 
 

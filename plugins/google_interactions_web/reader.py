@@ -1,12 +1,12 @@
 """Reads a response's chunks on another thread, so that the server's can send heartbeats."""
 
+import queue
 import threading
 from collections import deque
 from collections.abc import Generator, Iterator
 from concurrent.futures import Future
 from contextlib import AbstractContextManager, closing, suppress
 from contextvars import copy_context
-from queue import SimpleQueue
 from typing import TypeAlias
 
 Chunks: TypeAlias = Generator[tuple[bytes, bool], None, None]
@@ -19,7 +19,7 @@ class Reader:
     def __init__(self, chunks: Chunks, context: AbstractContextManager[object]) -> None:
         self._ready: deque[tuple[bytes, bool]] = deque()
         self._waiters: deque[Future[None]] = deque()
-        self._may_go_on: SimpleQueue[bool] = SimpleQueue()
+        self._may_go_on: queue.SimpleQueue[bool] = queue.SimpleQueue()  # gevent may replace it.
         self._ended = _uncancellable()
         arguments = (self._run, chunks, context)
         threading.Thread(
