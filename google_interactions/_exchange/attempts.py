@@ -24,6 +24,27 @@ _MAX_API_KEYS = 100
 _MAX_TOKENS = 4  # A hook may make a new token for each attempt, all for the same account.
 
 
+RetryCondition = Callable[[InteractionsError], bool]
+
+
+@dataclass(frozen=True)
+class RetryLimits:
+    """What a wrapping plugin asked for in `send`. None leaves the client's own rule."""
+
+    max_retries: int | None = None
+    retry_if: RetryCondition | None = None
+
+    def over(self, outer: "RetryLimits") -> "RetryLimits":
+        """Return these limits, with those of the outer plugins where these have none."""
+        return RetryLimits(
+            max_retries=outer.max_retries if self.max_retries is None else self.max_retries,
+            retry_if=self.retry_if or outer.retry_if,
+        )
+
+
+CLIENTS_LIMITS = RetryLimits()
+
+
 @dataclass
 class Attempts:
     """The attempts at one request."""
@@ -35,6 +56,7 @@ class Attempts:
     url: str
     request: Request | None
     max_retries: int
+    retry_if: RetryCondition | None = None
     may_repeat: bool = True
     """An attempt clears this once the caller has seen an event, which a retry would repeat."""
     secrets: list[str] = field(default_factory=list)
@@ -53,7 +75,7 @@ class Attempts:
                 if not self.may_repeat:
                     raise
                 wait = wait_before_retry(error, retries, self.deadline)
-                if retries >= self.max_retries:
+                if retries >= self.max_retries or (self.retry_if and not self.retry_if(error)):
                     wait = None
                 blames_credential = isinstance(error, AuthenticationError | RateLimitError)
                 if wait is None and not blames_credential:

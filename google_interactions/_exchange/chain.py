@@ -12,6 +12,7 @@ from .._records.messages import Message
 from .._records.reply import Flow, Reask, Reply
 from .._records.request import Request
 from .._records.usage import Usage
+from .attempts import CLIENTS_LIMITS, RetryLimits
 from .exchange import Exchange
 from .replies import as_deltas
 from .service import Service
@@ -67,17 +68,17 @@ class Chain:
 
     def _start(self, request: Request, deadline: Deadline, emit_events: bool) -> Flow:
         if not self.pipeline.plugins.implements("wrap_request"):
-            exchange = self._exchange(deadline, emit_events, None)
+            exchange = self._exchange(deadline, emit_events, CLIENTS_LIMITS)
             return exchange.flow(request, self.pipeline.wire(request))
-        return self._wrapped(0, deadline, emit_events, request, None)
+        return self._wrapped(0, deadline, emit_events, request, CLIENTS_LIMITS)
 
-    def _exchange(self, deadline: Deadline, emit_events: bool, max_retries: int | None) -> Exchange:
+    def _exchange(self, deadline: Deadline, emit_events: bool, limits: RetryLimits) -> Exchange:
         return Exchange(
             self.pipeline,
             self.service,
             deadline,
             emit_events=emit_events,
-            max_retries=self.service.max_retries if max_retries is None else max_retries,
+            limits=limits,
         )
 
     def _wrapped(
@@ -86,7 +87,7 @@ class Chain:
         deadline: Deadline,
         emit_events: bool,
         request: Request,
-        max_retries: int | None,
+        limits: RetryLimits,
     ) -> Flow:
         """Send a request through the wrapping plugins from `position` on."""
         from .send import Send  # Most programs have no such plugin.
@@ -94,24 +95,22 @@ class Chain:
 
         wrappers = self.pipeline.plugins.one_by_one("wrap_request")
         if position == len(wrappers):
-            exchange = self._exchange(deadline, emit_events, max_retries)
+            exchange = self._exchange(deadline, emit_events, limits)
             return (
                 yield from _always_with_deltas(exchange.flow(request, self.pipeline.wire(request)))
             )
 
-        def send_on(changed: Request, retries: int | None) -> Flow:
-            retries = max_retries if retries is None else retries
-            return self._wrapped(position + 1, deadline, emit_events, changed, retries)
+        def send_on(changed: Request, asked: RetryLimits) -> Flow:
+            return self._wrapped(position + 1, deadline, emit_events, changed, asked.over(limits))
 
         def wrap(send: Send) -> object:
             hook = partial(wrappers[position], client=self.client, deadline=deadline)
             return next(iter(hook(request=request, send=send)), None)
 
-        service = self.service
-        if max_retries is not None:
-            service = replace(service, max_retries=max_retries)
         inner = self.pipeline.plugins.implementing("wrap_request")[position + 1 :]
-        return (yield from Wrapping(self.pipeline, service, request, send_on, inner).flow(wrap))
+        return (
+            yield from Wrapping(self.pipeline, self.service, request, send_on, inner).flow(wrap)
+        )
 
 
 def _always_with_deltas(flow: Flow) -> Flow:

@@ -20,7 +20,7 @@ from .._records.tools import HostedTool
 from .._records.usage import Usage
 from .._records.wire import WireRequest
 from . import meter
-from .attempts import Attempts
+from .attempts import CLIENTS_LIMITS, Attempts, RetryLimits
 from .receiving import Receiver
 from .replies import as_deltas, build_reply, tidy_use
 from .service import Service
@@ -48,10 +48,10 @@ class Exchange:
         deadline: Deadline,
         *,
         emit_events: bool,
-        max_retries: int,
+        limits: RetryLimits,
     ) -> None:
         self._pipeline, self._service, self._deadline = pipeline, service, deadline
-        self._emit_events, self._max_retries = emit_events, max_retries
+        self._emit_events, self._limits = emit_events, limits
         # The earlier responses, each of which asked for a follow-up.
         self._parts: list[tuple[Outcome, Reply[Any]]] = []
 
@@ -75,6 +75,8 @@ class Exchange:
     def _try(
         self, request: Request, wire: WireRequest
     ) -> Generator[Event | None, None, Reply[Any] | None]:
+        limits = CLIENTS_LIMITS if self._parts else self._limits
+        retries = limits.max_retries
         attempts = Attempts(
             service=self._service,
             plugins=self._pipeline.plugins,
@@ -82,7 +84,8 @@ class Exchange:
             deadline=self._deadline,
             url=wire.url,
             request=request,
-            max_retries=self._service.max_retries if self._parts else self._max_retries,
+            max_retries=self._service.max_retries if retries is None else retries,
+            retry_if=limits.retry_if,
         )
         return attempts.run(partial(self._attempt, request, wire, attempts))
 

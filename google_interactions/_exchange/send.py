@@ -12,6 +12,7 @@ from .._records.links import InlineFile
 from .._records.profile import Profile
 from .._records.reply import Delta, Flow, Reply, TextDelta, ThoughtDelta
 from .._records.request import Request
+from .attempts import RetryCondition, RetryLimits
 
 if TYPE_CHECKING:
     from .wrapping import Wrapping
@@ -77,20 +78,23 @@ class Send:
     def __init__(self, wrapping: "Wrapping") -> None:
         self._wrapping = wrapping
 
-    def __call__(self, request: Request, *, max_retries: int | None = None) -> Answer:
+    def __call__(
+        self,
+        request: Request,
+        *,
+        max_retries: int | None = None,
+        retry_if: RetryCondition | None = None,
+    ) -> Answer:
         """Send a request.
 
         Args:
             request: The request, which may differ from the one that the hook got.
-            max_retries: Replaces the client's for this request. The follow-ups of a long answer
-                keep the client's, since part of the answer has arrived by then.
+            max_retries: Replaces the client's for this request.
+            retry_if: Gets each error that would be retried, and returns False to raise it at once.
+                Neither limit applies to the follow-ups of a long answer, since part of the answer
+                has arrived by then.
         """
-        return self._wrapping.send(request, max_retries)
-
-    @property
-    def max_retries(self) -> int:
-        """How often a request is retried, unless the call to `send` says otherwise."""
-        return self._wrapping.service.max_retries
+        return self._wrapping.send(request, RetryLimits(max_retries=max_retries, retry_if=retry_if))
 
     @property
     def account(self) -> str:

@@ -9,6 +9,7 @@ from .._foreign import foreign_errors
 from .._prepare.pipeline import Pipeline
 from .._records.reply import Delta, Flow, Reply, TextDelta, ThoughtDelta
 from .._records.request import Request
+from .attempts import CLIENTS_LIMITS, RetryLimits
 from .replies import as_deltas
 from .rewriting import adopt
 from .send import Answer, Send
@@ -26,7 +27,7 @@ class Wrapping:
         pipeline: Pipeline,
         service: Service,
         request: Request,
-        send_on: Callable[[Request, int | None], Flow],
+        send_on: Callable[[Request, RetryLimits], Flow],
         inner_plugins: list[object],
     ) -> None:
         self.inner_plugins = inner_plugins
@@ -45,8 +46,8 @@ class Wrapping:
             return request
         return self.pipeline.recheck(request, self._request, "wrap_request")
 
-    def send(self, request: Request, max_retries: int | None = None) -> Answer:
-        self._answers.append(Answer(self._send_on(self.recheck(request), max_retries)))
+    def send(self, request: Request, limits: RetryLimits = CLIENTS_LIMITS) -> Answer:
+        self._answers.append(Answer(self._send_on(self.recheck(request), limits)))
         return self._answers[-1]
 
     def flow(self, wrap: Callable[[Send], object]) -> Flow:

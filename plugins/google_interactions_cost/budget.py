@@ -31,6 +31,7 @@ from .tariff import Dollars, Tariff, checked_dollars
 
 _UNITS_PER_DOLLAR = 10**9
 _LONGEST_OUTPUT = 65_536  # Tokens.
+_LONG_OUTPUT = 4096
 _RECENT_ATTEMPTS = 100
 _POLL_SECONDS = 0.05
 
@@ -189,11 +190,12 @@ class Budget:
 
     def _estimate(self, planned: PlannedRequest) -> tuple[int, int]:
         """Return the amount that must remain for an attempt to start, and the amount to reserve."""
-        output_limit = planned.max_output_tokens
         needed = self._least_cost(planned)
-        if recent := self._recent_costs.get(planned.model):
-            return needed, max(needed, *recent.copy())
-        return needed, _to_units(self._tariff.quote(planned, output_limit or _LONGEST_OUTPUT))
+        recent = self._recent_costs.get(planned.model, deque()).copy()
+        # A few short answers say little about the next, so the allowance shrinks only gradually.
+        allowance = max(_LONGEST_OUTPUT // (len(recent) + 1), _LONG_OUTPUT)
+        output_tokens = planned.max_output_tokens or allowance
+        return needed, max([_to_units(self._tariff.quote(planned, output_tokens)), *recent])
 
     def _account(self, key: object) -> Account:
         name = json.dumps([self._name, self._key.name, None if key is None else str(key)])

@@ -5,7 +5,6 @@ from collections.abc import Generator
 from typing import Any
 
 from google_interactions import (
-    Answer,
     CapabilityError,
     Delta,
     InteractionsError,
@@ -62,7 +61,9 @@ class Fallback:
         while True:
             current = queue.pop(0)
             try:
-                first, answer = _start(current, send, is_last=not queue)
+                # Only the last model waits out an overload.
+                answer = send(current, retry_if=_same_model_should_retry if queue else None)
+                first = next(answer, None)
                 break
             except InteractionsError as error:
                 if failure is None or not isinstance(error, CapabilityError):
@@ -83,21 +84,9 @@ class Fallback:
         return answer.reply()
 
 
-def _start(request: Request, send: Send, *, is_last: bool) -> tuple[Delta | None, Answer]:
-    """Send a request, and wait for its first delta. Only the last model waits out an overload."""
-    answer = send(request, max_retries=None if is_last else 0)
-    try:
-        return next(answer, None), answer
-    except InteractionsError as error:
-        if (
-            is_last
-            or _another_model_may_answer(error)
-            or not (error.retryable and send.max_retries)
-        ):
-            raise
-    # A failure such as a dropped connection is no reason to change the model.
-    answer = send(request, max_retries=send.max_retries - 1)
-    return next(answer, None), answer
+def _same_model_should_retry(error: InteractionsError) -> bool:
+    """A failure such as a dropped connection is no reason to change the model."""
+    return not _another_model_may_answer(error)
 
 
 def _another_model_may_answer(error: InteractionsError) -> bool:

@@ -166,3 +166,9 @@ def test_a_request_with_an_mcp_server_is_retried_after_a_refusal(
 ):
     gemini.script(Fail(status, retry_after=0), "Paid.")
     assert model_with(max_retries=1).generate("Pay", tools=[MCP[dialect]]).text == "Paid."
+
+
+def test_an_overload_after_a_dropped_connection_is_not_waited_out(gemini, model_with):
+    gemini.script(HangUp(), BUSY, "Yes.")
+    assert model_with(Fallback(LITE), max_retries=4).generate("Hello").model == LITE
+    assert models_asked(gemini) == [FIRST, FIRST, LITE]

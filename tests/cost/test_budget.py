@@ -65,6 +65,18 @@ def test_threads_pass_the_limit_by_one_attempt_at_most(gemini, new_budget):
     assert budget.spent() == 1
 
 
+def test_one_cheap_call_does_not_let_a_crowd_past_the_limit(gemini, new_budget):
+    gemini.script("Cheap.")
+    gemini.default = Say("Yes.", usage=DIME, delay=0.05)
+    budget = new_budget(0.05)
+    model = model_with(budget)
+    model.generate("Hello")
+    with ThreadPoolExecutor(12) as pool:
+        for _ in range(12):
+            pool.submit(model.generate, "Hello")
+    assert len(gemini.requests) == 2
+
+
 def test_max_output_tokens_must_fit_beforehand(gemini, new_budget):
     model = model_with(new_budget(0.05))
     with pytest.raises(BudgetError):
