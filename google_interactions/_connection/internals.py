@@ -64,7 +64,7 @@ def follow_gevent() -> None:
 
 def is_under_watch(raw: object) -> bool:
     """Whether this response's body comes from a socket under a `Watch`."""
-    return isinstance(getattr(raw, "_fp", None), _Response)
+    return isinstance(getattr(raw, "_fp", None), _FastResponse)
 
 
 def chunk_reader(raw: Any) -> Callable[[int], bytes] | None:
@@ -89,7 +89,7 @@ def _watch_adapter(adapter: object, fetches_token: bool) -> None:
         if watch := current_watch.get():
             watch.fetching_token = fetches_token
             if isinstance(pool, urllib3.HTTPConnectionPool):
-                _extend(pool, _Pool)
+                _extend(pool, _PoolMixin)
         return pool
 
     vars(adapter)["get_connection_with_tls_context"] = find_pool
@@ -137,7 +137,7 @@ class _BehindRecorder(_Base):  # type: ignore[misc]
         super().putheader(header, *values)
 
 
-class _Pool(_Base):  # type: ignore[misc]
+class _PoolMixin(_Base):  # type: ignore[misc]
     def urlopen(self, *args: Any, **kwargs: Any) -> Any:
         watch = current_watch.get()
         if watch and not _comes_from_urllib3(self.ConnectionCls, "request"):
@@ -158,16 +158,20 @@ class _Pool(_Base):  # type: ignore[misc]
             return connection
         if real := vars(connection).get("real_connection"):
             _extend(real, _BehindRecorder)
-        if not isinstance(connection, _Connection) and _can_watch(type(connection)):
+        if not isinstance(connection, _ConnectionMixin) and _can_watch(type(connection)):
             # A SOCKS connection, for one, has its own way to reach the host.
             direct = _comes_from_urllib3(type(connection), "connect", "_new_conn")
-            _extend(connection, _DirectConnection if direct else _Connection)
-        if isinstance(connection, _Connection) and watch.sent is None and not watch.fetching_token:
+            _extend(connection, _DirectConnectionMixin if direct else _ConnectionMixin)
+        if (
+            isinstance(connection, _ConnectionMixin)
+            and watch.sent is None
+            and not watch.fetching_token
+        ):
             watch.sent = False
         return connection
 
 
-class _Connection(_Base):  # type: ignore[misc]
+class _ConnectionMixin(_Base):  # type: ignore[misc]
     """A mixin that makes a connection write and read under the current `Watch`."""
 
     _connecting = False
@@ -175,7 +179,7 @@ class _Connection(_Base):  # type: ignore[misc]
 
     def response_class(self, sock: socket.socket, *args: Any, **kwargs: Any) -> Any:
         if watch := current_watch.get():
-            return _Response(_Reader(sock, watch), *args, **kwargs)  # type: ignore[arg-type]
+            return _FastResponse(_SocketReader(sock, watch), *args, **kwargs)  # type: ignore[arg-type]
         return http.client.HTTPResponse(sock, *args, **kwargs)
 
     def connect(self) -> None:
@@ -218,7 +222,7 @@ class _Connection(_Base):  # type: ignore[misc]
             watch.on_socket(self.sock, self.sock.sendall, view[start : start + _WRITE_SIZE])
 
 
-class _DirectConnection(_Connection):
+class _DirectConnectionMixin(_ConnectionMixin):
     """A mixin that also connects under the `Watch`, including any proxy tunnel and TLS."""
 
     def connect(self) -> None:
@@ -248,7 +252,7 @@ class _DirectConnection(_Connection):
         return sock
 
 
-class _Reader(io.RawIOBase):
+class _SocketReader(io.RawIOBase):
     """Stands in for the socket that `http.client` reads a response from."""
 
     def __init__(self, sock: socket.socket, watch: Watch) -> None:
@@ -272,7 +276,7 @@ class _Reader(io.RawIOBase):
         super().close()
 
 
-class _Response(http.client.HTTPResponse):
+class _FastResponse(http.client.HTTPResponse):
     _method: str
     _check_close: Callable[[], bool]
 

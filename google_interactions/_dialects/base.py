@@ -149,7 +149,7 @@ class Dialect(ABC):
         return False
 
     def declares_action(self, declaration: Mapping[str, Any]) -> bool:
-        """Return whether a hosted tool can change something outside Google, as an MCP server can.
+        """Return whether a hosted tool's `declaration` lets it act outside Google, as MCP does.
 
         The core never repeats a request with such a tool once the service may have begun it.
         """

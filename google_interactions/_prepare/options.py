@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 
     from marshmallow import Schema
 
-    _UntypedOutput = Schema | Mapping[str, Any] | TypeSchema | UnionType | _SpecialForm
+    UntypedOutput = Schema | Mapping[str, Any] | TypeSchema | UnionType | _SpecialForm
 
 
 class PlainOptions(TypedDict, total=False):
@@ -83,7 +83,7 @@ class PlainOptions(TypedDict, total=False):
 class Options(PlainOptions, Generic[T], total=False):
     """Every option of a call. None is the same as leaving it out."""
 
-    output: type[Schema] | type[T] | _UntypedOutput | None
+    output: type[Schema] | type[T] | UntypedOutput | None
     """A type or a JSON Schema for structured output, which arrives in `reply.parsed`."""
 
 

@@ -38,7 +38,7 @@ class _ClientSettings(Schema):
         return {**data, "plugins": as_list(data["plugins"])} if has_plugins else data
 
 
-class _Entry(Schema):
+class _EntrySchema(Schema):
     error_messages = {
         "unknown": "Unknown field. An entry has model, dialect, base_url, api_key_env, client, "
         "options, profile and requires."
@@ -61,7 +61,7 @@ class _Entry(Schema):
     requires = fields.List(fields.String(validate=validate.OneOf(_CAPABILITIES)), allow_none=True)
 
 
-_ENTRY = _Entry()
+_ENTRY = _EntrySchema()
 
 
 def check_entry(name: object, entry: object) -> tuple[dict[str, Any], list[object]]:

@@ -83,7 +83,8 @@ def chat_response(
     from .request import from_django
     from .response import to_django
 
-    release_connections()  # The store then borrows one of a few, however many visitors arrive.
+    # The store then borrows from its small pool, however many visitors arrive.
+    release_connections()
     return to_django(answer_request(from_django(request), chat, action, **options))
 
 
@@ -92,7 +93,12 @@ def error_response(
 ) -> HttpResponseBase:
     """Log an error, and return its code and a message that is safe to show, as JSON.
 
-    `errors` gives your own code and message for each class of exception.
+    Args:
+        error: The exception that the view caught.
+        errors: Your own code and message for each class of exception.
+
+    Raises:
+        RequestError: `errors` has the wrong form.
     """
     import_extra("django", "django")
     from google_interactions_web import answer_error

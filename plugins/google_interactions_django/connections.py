@@ -1,4 +1,4 @@
-"""Database connections on threads that Django does not look after."""
+"""Closes database connections on threads that Django does not manage."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager

@@ -8,7 +8,7 @@ from google_interactions_sql import INDEXED_BYTES
 
 
 class ShortBinaryField(models.BinaryField):
-    """Bytes, unlike text, sort the same under every collation."""
+    """A binary column. Bytes, unlike text, sort the same under every collation."""
 
     def db_type(self, connection: Any) -> str | None:
         if connection.vendor == "mysql":  # Its usual type for bytes cannot be indexed.

@@ -6,7 +6,7 @@ from .fields import ShortBinaryField
 
 
 class Conversation(models.Model):
-    """Its id is any text, which no database's text column can hold and compare exactly."""
+    """A conversation. Its id is bytes, since text columns cannot compare all ids exactly."""
 
     digest = models.CharField(primary_key=True, max_length=64)
     id_bytes = models.BinaryField()

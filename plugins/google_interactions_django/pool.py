@@ -22,7 +22,7 @@ _SIZE = 8
 _SECONDS_TO_WAIT = 30.0
 _IDLE_SECONDS = 1.0  # Short, so that a quiet site holds none and a test's database can be dropped.
 
-_pools: dict[tuple[object, ...], "_Pool"] = {}
+_pools: dict[tuple[object, ...], "_ConnectionPool"] = {}
 
 
 @contextmanager
@@ -36,19 +36,19 @@ def connected(db: BaseDatabaseWrapper) -> Iterator[None]:
         return
     # A forked child must neither use nor close its parent's connections.
     key = (os.getpid(), db.alias, *(settings[name] for name in ("HOST", "PORT", "NAME", "USER")))
-    pool = _pools.get(key) or _pools.setdefault(key, _Pool())
+    pool = _pools.get(key) or _pools.setdefault(key, _ConnectionPool())
     with pool.lend_to(db):
         yield
 
 
-class _Pool:
-    """It holds the driver's connections, so each thread keeps its own Django wrapper."""
+class _ConnectionPool:
+    """A pool of the driver's connections. Each thread keeps its own Django wrapper."""
 
     def __init__(self) -> None:
         self._slots = _FairSemaphore(_SIZE)
         self._lock = threading.RLock()  # A finalizer may use the store on a thread that holds it.
         self._idle: list[tuple[float, Any]] = []
-        self._is_tended = False
+        self._has_cleaner = False
 
     @contextmanager
     def lend_to(self, db: BaseDatabaseWrapper) -> Iterator[None]:
@@ -70,24 +70,25 @@ class _Pool:
     def _take_back(self, db: BaseDatabaseWrapper) -> None:
         if db.connection is None or db.errors_occurred or not db.autocommit:
             db.close()
-            self._close_idle(since=time.monotonic())  # A server that restarted has cut them all.
+            # After a server restart, every idle connection is broken too.
+            self._close_idle(since=time.monotonic())
             return
         connection, db.connection = db.connection, None
         with self._lock:
             self._idle.append((time.monotonic(), connection))
-            was_tended, self._is_tended = self._is_tended, True
-        if not was_tended:
+            had_cleaner, self._has_cleaner = self._has_cleaner, True
+        if not had_cleaner:
             threading.Thread(
-                target=self._tend, name="google-interactions-pool", daemon=True
+                target=self._close_idle_until_empty, name="google-interactions-pool", daemon=True
             ).start()
 
-    def _tend(self) -> None:
+    def _close_idle_until_empty(self) -> None:
         while True:
             time.sleep(_IDLE_SECONDS / 4)
             self._close_idle(since=time.monotonic() - _IDLE_SECONDS)
             with self._lock:
                 if not self._idle:
-                    self._is_tended = False
+                    self._has_cleaner = False
                     return
 
     def _close_idle(self, since: float) -> None:

@@ -17,7 +17,7 @@ class Found(NamedTuple):
     """Where the list goes on, or None at its end."""
 
 
-class Row(NamedTuple):
+class TranscriptRow(NamedTuple):
     """One item of a transcript."""
 
     label: str
@@ -53,31 +53,38 @@ def last_turns(storage: str, id: str, count: int) -> list[Turn]:
     return offline_client().model("unused").chat(storage, id).turns(last=count)
 
 
-def rows_of(turn: Turn) -> list[Row]:
+def rows_of(turn: Turn) -> list[TranscriptRow]:
     """Return the input, then the tool calls, and then the answers."""
-    rows = [Row("User", _as_text(each.parts)) for each in turn.messages if each.role == "user"]
+    rows = [
+        TranscriptRow("User", _as_text(each.parts)) for each in turn.messages if each.role == "user"
+    ]
     for call in turn.calls:
-        rows.append(Row(f"Call ({call.state})", f"{call.name} {_as_json(call.arguments)}"))
+        rows.append(
+            TranscriptRow(f"Call ({call.state})", f"{call.name} {_as_json(call.arguments)}")
+        )
         if result := call.result:
             value = result.value
             text = _as_json(value) if isinstance(value, dict) else _as_text(value)
-            rows.append(Row("Error" if result.is_error else "Result", text))
+            rows.append(TranscriptRow("Error" if result.is_error else "Result", text))
     for message in turn.messages:
         if message.role == "assistant":
             rows += _answer_rows(message)
     return rows
 
 
-def _answer_rows(message: Message) -> list[Row]:
-    rows = [Row("Hosted tool", f"{use.tool} {_as_json(use.arguments)}") for use in message.hosted]
-    rows.append(Row("Assistant", _as_text(message.parts)))
+def _answer_rows(message: Message) -> list[TranscriptRow]:
+    rows = [
+        TranscriptRow("Hosted tool", f"{use.tool} {_as_json(use.arguments)}")
+        for use in message.hosted
+    ]
+    rows.append(TranscriptRow("Assistant", _as_text(message.parts)))
     if sources := dict.fromkeys(each.url or each.title or "" for each in message.citations):
-        rows.append(Row("Sources", "\n".join(sources)))
+        rows.append(TranscriptRow("Sources", "\n".join(sources)))
     return rows
 
 
 def _as_text(parts: Iterable[object]) -> str:
-    """A file is described and never served, so its bytes stay in the store."""
+    """Return parts as text. A file is only described, so its bytes are never read or served."""
     lines = []
     for part in parts:
         if isinstance(part, Text):

@@ -44,7 +44,8 @@ class EventStreamResponse(StreamingHttpResponse):
             return
         loop, chunks = asyncio.get_running_loop(), asyncio.Queue[bytes | None]()
 
-        def read() -> None:  # In one go: a trip to the thread for each chunk costs far more.
+        # One call reads every chunk, since a switch of threads for each would cost far more.
+        def read() -> None:
             for chunk in self:
                 loop.call_soon_threadsafe(chunks.put_nowait, chunk)
 
@@ -60,6 +61,6 @@ class EventStreamResponse(StreamingHttpResponse):
 
 
 def _before_reading(events: EventStream) -> AbstractContextManager[None]:
-    """This runs on the request's thread. A weak `events` lets a dropped response close its call."""
+    """Run on the request's thread. `events` is weak, so that a dropped response closes its call."""
     events.skip_to(last_event_id())
     return reading_context()

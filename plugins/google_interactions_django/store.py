@@ -16,7 +16,8 @@ from .pool import connected
 
 R = TypeVar("R")
 
-_SERIALIZATION_FAILURE = "40001"  # How a lost race looks above READ COMMITTED.
+# The SQLSTATE of a lost race at isolation levels above READ COMMITTED.
+_SERIALIZATION_FAILURE = "40001"
 _UNMIGRATED = re.compile("no such (table|column)|has no column|does not exist|doesn't exist")
 
 
@@ -61,13 +62,13 @@ class DjangoStore(SQLStore):
             )
 
     def _database(self) -> str:
-        # For reads too, since a replica's revision may be stale.
+        # Reads use the primary database too, since a replica's revision may be stale.
         return self._alias or router.db_for_write(Conversation)
 
     def _run(self, work: Callable[[Session], R], *, writes: bool) -> R:
         try:
             db = connections[self._database()]
-            # Even a failed read would break the transaction around it, but for a savepoint.
+            # Without a savepoint, even a failed read would break the enclosing transaction.
             atomic = transaction.atomic(db.alias) if writes or db.in_atomic_block else nullcontext()
             with connected(db), atomic, db.cursor() as cursor:
                 return work(_DjangoSession(db.vendor, cursor))
@@ -78,7 +79,7 @@ class DjangoStore(SQLStore):
             lost = getattr(error.__cause__, "sqlstate", None) == _SERIALIZATION_FAILURE
             if re.search("google_interactions_|column", cause) and _UNMIGRATED.search(cause):
                 cause += ". Run manage.py migrate"
-        # Out here, it is not chained to an exception that holds the password.
+        # Raising outside `except` avoids chaining to an exception that holds the password.
         raise (ConflictError if lost else StoreError)(f"The Django store failed: {cause}")
 
 

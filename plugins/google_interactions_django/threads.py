@@ -1,4 +1,4 @@
-"""Gives the threads that run a response's tools what the request's own thread has."""
+"""Gives the threads that run tools the request's connections, language and time zone."""
 
 import threading
 from collections.abc import Iterator, Sequence

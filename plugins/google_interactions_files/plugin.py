@@ -67,7 +67,7 @@ class Uploads:
         if not files:
             return None
         require_files_api(client)
-        return _Call(
+        return _RequestWithUploads(
             request=request,
             files=files,
             send=send,
@@ -91,7 +91,7 @@ class Uploads:
         return by_client.setdefault(client, KnownCopies())
 
 
-class _Call:
+class _RequestWithUploads:
     """One request that has large files."""
 
     def __init__(

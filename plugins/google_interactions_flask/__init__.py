@@ -25,7 +25,11 @@ __all__ = ["chat_response", "error_response", "get_model", "init_app", "stream_r
 
 
 def init_app(app: flask.Flask) -> None:
-    """Check `app.config["GOOGLE_INTERACTIONS"]` now, and raise `RequestError` if it is bad."""
+    """Check the `GOOGLE_INTERACTIONS` entry of the config of `app` now, and not on first use.
+
+    Raises:
+        RequestError: The setting is wrong or missing.
+    """
     from .conf import check_setting
 
     check_setting(app)
@@ -92,7 +96,12 @@ def error_response(
 ) -> flask.Response:
     """Log an error, and return its code and a message that is safe to show, as JSON.
 
-    `errors` gives your own code and message for each class of exception.
+    Args:
+        error: The exception that the view caught.
+        errors: Your own code and message for each class of exception.
+
+    Raises:
+        RequestError: `errors` has the wrong form.
     """
     import_extra("flask", "flask")
     from google_interactions_web import answer_error

@@ -1,4 +1,4 @@
-"""Between Flask's requests and responses and those of the `web` plugin."""
+"""Converts Flask's requests and responses to and from those of the `web` plugin."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager

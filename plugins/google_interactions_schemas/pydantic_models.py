@@ -17,15 +17,15 @@ def field_for(annotation: Any) -> StrictField:
         if get_origin(annotation) is None and hasattr(annotation, "model_json_schema"):
             document = annotation.model_json_schema()
             core = annotation.__pydantic_core_schema__
-            return _Model(document, core, annotation.model_validate_json)
+            return _PydanticField(document, core, annotation.model_validate_json)
         adapter = pydantic.TypeAdapter(annotation)
-        return _Model(adapter.json_schema(), adapter.core_schema, adapter.validate_json)
+        return _PydanticField(adapter.json_schema(), adapter.core_schema, adapter.validate_json)
     except Exception as error:
         name = getattr(annotation, "__name__", "a type")
         raise unsupported(name, f"pydantic says: {error}") from error
 
 
-class _Model(Document):
+class _PydanticField(Document):
     """pydantic's strict mode loads a value in one pass, and does not read "1" as 1.
 
     That mode also refuses 2.0 for an integer, and every date that follows a `before` or `wrap`

@@ -53,7 +53,7 @@ def read_submission(
 def _read_answers(
     parts: Sequence[Data], chat: Chat[Any], limits: Limits, browser_tools: Collection[str]
 ) -> Submission:
-    """The calls' names and arguments come from the store, whatever the browser says they are."""
+    """Read approvals and results. A call's name and arguments always come from the store."""
     by_id = {_string(part, "toolCallId"): part for part in parts}
     decisions, results = {}, []
     for call in chat.pending:
@@ -150,7 +150,7 @@ def outcome(result: ToolResult, presenter: Presenter, *, is_denied: bool) -> tup
 
 
 def undecided_ids(pending: Sequence[Data], presenter: Presenter) -> list[str]:
-    """`useChat` goes on only when each call of a step is settled, so all need an approval."""
+    """Return the calls to approve. `useChat` continues only once all in a step are settled."""
     return [call["id"] for call in pending if call["name"] not in presenter.browser_tools]
 
 

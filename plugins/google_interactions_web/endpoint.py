@@ -62,12 +62,18 @@ def answer_request(
 
 
 def answer_stream(stream: Stream[Any] | None, **options: Unpack[StreamOptions]) -> WebResponse:
-    """Return a stream's events, or 204 for the None that `Chat.follow` gives if nothing runs.
+    """Return a response with a stream's events.
 
-    The arguments and errors are those of `EventStream`.
+    Args:
+        stream: Any stream. None, which `Chat.follow` gives if no turn is running, becomes a 204.
+        options: See `StreamOptions`.
+
+    Raises:
+        RequestError: An argument is wrong.
     """
     if stream is None:
-        make_protocol(options, None)  # A bad option should not wait for a running turn to show.
+        # This checks the options, so that a bad one shows even when no turn is running.
+        make_protocol(options, None)
         return _nothing_running()
     events = EventStream(stream, **options)
     return WebResponse(headers=events.headers, body=events)
@@ -76,7 +82,12 @@ def answer_stream(stream: Stream[Any] | None, **options: Unpack[StreamOptions]) 
 def answer_error(error: Exception, errors: ErrorMap | None = None) -> WebResponse:
     """Log an error, and return its code and a message that is safe to show, as JSON.
 
-    `errors` is as in `StreamOptions`.
+    Args:
+        error: The exception to report.
+        errors: Your own code and message for each class of exception.
+
+    Raises:
+        RequestError: `errors` has the wrong form.
     """
     check_error_map(errors or {})
     shown = report(error, errors or {})
@@ -84,7 +95,7 @@ def answer_error(error: Exception, errors: ErrorMap | None = None) -> WebRespons
 
 
 class _Endpoint:
-    """Each action is a method."""
+    """Answers one request. Each action is a method."""
 
     def __init__(
         self, request: WebRequest, chat: Chat[Any], action: str, options: dict[str, Any]

@@ -32,7 +32,8 @@ _PROTOCOLS: dict[str, Callable[[Presenter], Protocol]] = {
     "events": NativeProtocol,
     "ai-sdk": AISDKProtocol,
 }
-# A heartbeat, or the place of a hidden event: a WSGI server sees the browser leave only by writing.
+# An SSE comment is sent as a heartbeat and for each hidden event, because a WSGI server notices
+# that the browser has left only when it writes.
 _COMMENT = b":\n\n"
 # Each partial object repeats the last, so large ones are skipped to keep to this rate.
 _PARTIAL_BYTES_A_SECOND = 100_000
@@ -113,7 +114,7 @@ class EventStream:
         """Called on the iterating thread. Its manager is held on the one that runs the tools."""
 
     def skip_to(self, last_event_id: str | None) -> None:
-        """Before iterating, honour a request's `Last-Event-ID`, if it is of a followed turn."""
+        """Skip the events of a followed turn up to `last_event_id`. Call this before iterating."""
         if last_event_id and isinstance(self._stream, TurnStream) and self._event_id():
             with suppress(RequestError):
                 self._stream.skip_to(last_event_id)
@@ -184,7 +185,7 @@ class EventStream:
                         return
                 ending = self._ending(self._stream.reply())
             except ClosedError:
-                if self._closed:  # Leaving is no fault.
+                if self._closed:  # The browser left, which is not an error.
                     return
                 if not self._was_removed():
                     raise
@@ -221,6 +222,6 @@ class EventStream:
         return ending
 
     def _was_removed(self) -> bool:
-        """A regeneration that is stopped leaves no turn behind, and neither does an undo."""
+        """Whether the turn no longer exists, as after an undo or a stopped regeneration."""
         chat, stream = self._chat, self._stream
         return bool(chat and isinstance(stream, TurnStream) and not find_turn(chat, stream.turn_id))

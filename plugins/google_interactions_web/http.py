@@ -46,5 +46,5 @@ def json_response(data: object, status: int = 200, **headers: str) -> WebRespons
 
 
 def json_line(data: object) -> str:
-    """JSON in ASCII holds no line break of any kind, so no text can end or begin an event."""
+    """Return JSON in ASCII, which has no line break, so no text can end or begin an event."""
     return _ENCODER.encode(data)

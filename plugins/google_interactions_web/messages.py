@@ -53,7 +53,7 @@ def message_data(
 
 
 def conversation_data(conversation: Conversation) -> dict[str, Any]:
-    """Return one of `client.conversations(...)` as JSON data. Its metadata stays on the server."""
+    """Return a listed `conversation` as JSON data, without its metadata, which stays private."""
     return {
         "id": conversation.id,
         "title": conversation.title,

@@ -20,14 +20,14 @@ from .http import WebRequest, json_line
 from .protocol import Protocol
 from .submission import Limits, Submission, bad_request, is_json, read_json
 
-# By default, an EventSource asks again three seconds after the end, and may pay for a new call.
-_STAY_AWAY = "retry: 86400000\n\n"
+# By default, an EventSource reconnects three seconds after the end, which may start a paid call.
+_NO_RECONNECT = "retry: 86400000\n\n"
 _RECONNECT = "retry: 1000\n\n"
 
 
 class NativeProtocol(Protocol):
     can_skip = True
-    _last_words = ""
+    _closing_retry = ""
 
     def read(self, request: WebRequest, chat: Chat[Any], limits: Limits) -> Submission:
         uploads: Sequence[Any] = ()
@@ -57,8 +57,8 @@ class NativeProtocol(Protocol):
 
     def start(self, turn_id: str | None, event_id: str | None) -> str:
         if turn_id is None:
-            return _STAY_AWAY
-        self._last_words = _STAY_AWAY
+            return _NO_RECONNECT
+        self._closing_retry = _NO_RECONNECT
         return _RECONNECT + _frame("start", {"turn_id": turn_id}, event_id)
 
     def event(self, event: Event, event_id: str | None) -> str:
@@ -79,10 +79,10 @@ class NativeProtocol(Protocol):
         return _frame("partial", {"value": value})
 
     def done(self, ending: dict[str, Any]) -> str:
-        return self._last_words + _frame("done", ending)
+        return self._closing_retry + _frame("done", ending)
 
     def error(self, error: VisitorError) -> str:
-        return self._last_words + _frame("error", error.as_dict())
+        return self._closing_retry + _frame("error", error.as_dict())
 
 
 def _frame(name: str, data: object, event_id: str | None = None) -> str:

@@ -25,7 +25,7 @@ Private: TypeAlias = Literal["thoughts", "arguments", "results"]
 
 @dataclass(frozen=True, kw_only=True)
 class Presenter:
-    """Both protocols get their data here, so that they hide the same things."""
+    """Builds the data for both protocols, so that they hide the same things."""
 
     reveal: Collection[Private] = ()
     browser_tools: Collection[str] = ()
@@ -87,7 +87,7 @@ class Presenter:
             return {"status": reply.status, **message_data(reply), "pending": pending}
         data = self.turn(turn)
         message = message_data(reply, url_for=lambda _: "")
-        if reply.media:  # They are in the store, so the browser fetches them from there.
+        if reply.media:  # The files are in the store, so the browser fetches them from there.
             message["files"] = data["messages"][-1]["files"]
         return {"status": reply.status, **message, "pending": data["pending"], "turn": data}
 

@@ -1,4 +1,4 @@
-"""Reads a response's chunks on another thread, so that the server's can send heartbeats."""
+"""Reads a response's chunks on another thread, so that the server's thread can send heartbeats."""
 
 import queue
 import threading

@@ -15,7 +15,7 @@ _CLIENT_VARIABLES = ("GOOGLE_API_KEY", "GEMINI_API_KEY", "GOOGLE_GEMINI_BASE_URL
 
 
 class ModelCache:
-    """Keeps each model, and so its connections, while the setting and the environment stay put.
+    """Caches each model, and so its connections, until the setting or the environment changes.
 
     Tests replace both. A client that outlived them would call another test's emulator, or Google.
     """
@@ -24,15 +24,25 @@ class ModelCache:
         self._loaded: _Loaded | None = None
 
     def load(self, setting: object) -> None:
-        """Check the setting's value, without needing a key."""
+        """Check the value of the `setting`, without needing an API key.
+
+        Raises:
+            RequestError: The setting is wrong or missing.
+        """
         self._load(setting)
 
     def model(self, setting: object, name: str, api_key: str | EllipsisType = ...) -> Model:
-        """Return the model that the setting's value has under this name.
+        """Return a model that the setting names.
 
-        With an `api_key`, the model uses that key alone, and shares its connections with the other
-        tenants' models. An error is logged before it is raised, because Django does not print a
-        view's exception unless `DEBUG` is on.
+        Args:
+            setting: The value of the framework's setting.
+            name: The entry's name.
+            api_key: A tenant's key. The model then uses that key alone, and shares its connections
+                with the other tenants' models.
+
+        Raises:
+            RequestError: The setting, the name or the key is wrong or missing. The error is also
+                logged, because Django does not print a view's exception unless `DEBUG` is on.
         """
         try:
             loaded = self._load(setting)

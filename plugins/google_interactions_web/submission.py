@@ -63,7 +63,7 @@ class Limits:
 
 @dataclass(frozen=True, kw_only=True)
 class Submission:
-    """A new message, a replacement, answers to pending calls, or a wish to resume."""
+    """A new message, a replacement, answers to pending calls, or a request to resume."""
 
     message: Message | None = None
     input_id: str | None = None

@@ -58,7 +58,7 @@ class Command(BaseCommand):
 
 
 def _client(name: str | None) -> Client:
-    """A model's own client lets its plugins delete what they keep elsewhere, such as uploads."""
+    """Return the model's own client, whose plugins also delete their data, such as uploads."""
     if name or getattr(settings, SETTING, None):
         return get_model(name or "default").client
     return offline_client()
