@@ -3,11 +3,19 @@
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
-from google_interactions import CapabilityError, Client, Metered, RequestError, Text
+from google_interactions import (
+    CapabilityError,
+    Client,
+    HTTPResponse,
+    Metered,
+    RequestError,
+    Text,
+    Usage,
+)
 from google_interactions.dialect_kit import is_vertex, model_path
 
 from .tasks import DOCUMENT, Task, task_type
-from .wire import Encoder, read_usage, read_vectors
+from .wire import Encoder, read_document, read_usage, read_vectors
 
 _DEFAULT_MODEL = "gemini-embedding-2"
 _TEXTS_PER_REQUEST = 100  # The service's limit.
@@ -90,14 +98,21 @@ def iter_embeddings(
         raise RequestError('titles need task="document"')
     pairs = _checked_pairs(texts, titles)
     path = f"{model_path(client.base_url, encoder.model)}:batchEmbedContents"
-    metered = Metered(model=encoder.model, read_usage=read_usage, context=context)
+    document: dict[str, Any] = {}
+
+    def parse_for_meter(response: HTTPResponse) -> Usage | None:
+        nonlocal document  # Parsing is most of the work, so the vectors come from the same pass.
+        document = read_document(response)
+        return read_usage(document)
+
+    metered = Metered(model=encoder.model, read_usage=parse_for_meter, context=context)
 
     def vectors() -> Iterator[list[float]]:
         for start in range(0, len(pairs), _TEXTS_PER_REQUEST):
             entries = [encoder.entry(*pair) for pair in pairs[start : start + _TEXTS_PER_REQUEST]]
             body = {"requests": entries}
-            response = client.request("POST", path, json=body, timeout=timeout, metered=metered)
-            yield from read_vectors(response, len(entries), dimensions)
+            client.request("POST", path, json=body, timeout=timeout, metered=metered)
+            yield from read_vectors(document, len(entries), dimensions)
 
     return vectors()
 

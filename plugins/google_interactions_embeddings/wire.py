@@ -30,8 +30,8 @@ class Encoder:
         return {"model": f"models/{self.model}", "content": content, **config}
 
 
-def read_vectors(response: HTTPResponse, count: int, dimensions: int | None) -> list[list[float]]:
-    items = expect(_document(response).get("embeddings"), list, "The reply's embeddings")
+def read_vectors(document: dict[str, Any], count: int, dimensions: int | None) -> list[list[float]]:
+    items = expect(document.get("embeddings"), list, "The reply's embeddings")
     if len(items) != count:
         raise ProtocolError(f"The reply has {len(items)} embeddings for {count} texts")
     vectors = [
@@ -47,14 +47,14 @@ def read_vectors(response: HTTPResponse, count: int, dimensions: int | None) -> 
     return [list(map(float, vector)) for vector in vectors]
 
 
-def read_usage(response: HTTPResponse) -> Usage | None:
+def read_usage(document: dict[str, Any]) -> Usage | None:
     """Return the reported tokens. `gemini-embedding-001` reports none."""
-    counters = optional(_document(response), "usageMetadata", dict) or {}
+    counters = optional(document, "usageMetadata", dict) or {}
     if counters.get("promptTokenCount") is None:
         return None
     tokens = expect_count(counters["promptTokenCount"], "promptTokenCount")
     return Usage(input_tokens=tokens, output_tokens=0, raw=counters)
 
 
-def _document(response: HTTPResponse) -> dict[str, Any]:
+def read_document(response: HTTPResponse) -> dict[str, Any]:
     return expect(response.json(), dict, "The reply")
