@@ -10,7 +10,7 @@ from .usage import Usage
 BYTES_PER_TOKEN = 4
 
 _BYTES_PER_BLOB = 4000  # The size of a file or a signature says little about its tokens.
-_BLOB = re.compile(rb'"[A-Za-z0-9+/=_-]{%d,}+"' % _BYTES_PER_BLOB)
+_BLOB_START = re.compile(rb'"[A-Za-z0-9+/=_-]{%d}' % _BYTES_PER_BLOB)
 
 
 @dataclass(frozen=True)
@@ -32,5 +32,18 @@ def estimate_tokens(body: bytes) -> int:
 
     Four bytes count as a token, and each file or long signature as 1,000 tokens.
     """
-    excess = sum(blob.end() - blob.start() - _BYTES_PER_BLOB for blob in _BLOB.finditer(body))
+    excess = position = 0
+    while found := _BLOB_START.search(body, position):
+        start, end = found.start(), body.find(b'"', found.end())
+        if end < 0:
+            break
+        if _is_unbroken(body, start, end):
+            excess += end + 1 - start - _BYTES_PER_BLOB
+        position = end + 1
     return (len(body) - excess) // BYTES_PER_TOKEN
+
+
+def _is_unbroken(body: bytes, start: int, end: int) -> bool:
+    """Tell a file from text that only starts like one. A pattern would be many times slower."""
+    has_break = any(body.find(mark, start, end) >= 0 for mark in (b" ", b"\\", b",", b"."))
+    return not has_break and body[start:end].isascii()
