@@ -144,13 +144,22 @@ def many_calls(url, size):
     return partial(send_and_undo, chat), ("completed", True)
 
 
-def large_result(url, size):
-    text = "A line of the report.\n" * (size // 22)
+def with_results(url, rounds, result_bytes):
+    text = "A line of the report.\n" * (result_bytes // 22)
 
     def tool_0(city: str) -> str:
-        return text
+        return f"{next(serial)}: {text}"
 
-    return partial(send_and_undo, chat_of(url, 0, "call-20", tools=[tool_0])), ("completed", True)
+    chat = chat_of(url, 0, f"rounds-{rounds}", tools=[tool_0], max_rounds=rounds + 1)
+    return partial(send_and_undo, chat), ("completed", True)
+
+
+def large_result(url, size):
+    return with_results(url, 1, size)
+
+
+def many_rounds(url, size):
+    return with_results(url, size, 50_000)
 
 
 CASES = [
@@ -171,6 +180,7 @@ CASES = [
     ("``stream`` and ``undo``", 400, "deltas", streamed),
     ("``start``, read to its end, and ``undo``", 400, "deltas", started),
     ("A turn with many calls, and ``undo``", 6, "calls", many_calls),
+    ("A turn with 50 kB results, and ``undo``", 3, "rounds", many_rounds),
     ("A turn with a large result, and ``undo``", 300_000, "bytes", large_result),
 ]
 

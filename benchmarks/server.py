@@ -2,7 +2,8 @@
 
 The base URL says what to answer: `<address>/text-3000` is 3,000 words, and so on. `paced-N` is
 text that comes a word at a time, as a model writes it, and `late-N` comes after N ms. `call-N`
-calls a function, and answers its result with N words. `calls-N` makes N calls at once.
+calls a function, and answers its result with N words. `calls-N` makes N calls at once, and
+`rounds-N` makes them one after another.
 """
 
 import collections
@@ -86,7 +87,10 @@ def answer(request: Received) -> Raw:
     if kind == "late":
         time.sleep(size / 1000)
         size = 100
-    if kind in ("call", "calls") and ends_with_result(request.body):
+    if kind == "rounds":  # The size tells the replies apart, so that each call has its own id.
+        done = request.body.count(b"function_result")
+        kind, size = ("call", done) if done < size else ("text", 20)
+    elif kind in ("call", "calls") and ends_with_result(request.body):
         kind, size = "text", size if kind == "call" else 20
     raw = rendered(kind, size, path, bool(re.search(rb'"stream": ?true|streamGenerate', edges)))
     return Raw(paced(raw.body), headers=raw.headers) if kind == "paced" else raw

@@ -30,6 +30,8 @@ class Packer:
         self._attachments: dict[str, Attachment] = {}
         self._by_content: dict[bytes, Attachment] = {}
         self._outlines: dict[bytes, bytes] = {}
+        # By the record's identity. Keeping the record stops another from getting the same one.
+        self._calls: dict[int, tuple[CallRecord, Encoded]] = {}
 
     def pack(self, turn: TurnState) -> StoredTurn:
         self._attachments.update(turn.continuation.attachments)
@@ -58,7 +60,7 @@ class Packer:
             replay = self._without_inherited(replay, turn, turn.inherited_rounds)
         lines = [
             encode_json(notes),
-            make_outline(encode_outline(details, self._attachments), self._attach),
+            self._outline_of(details),
             *map(self._outline, replay),
         ]
         digests = [digest for line in lines for digest in find_references(line)]
@@ -87,10 +89,16 @@ class Packer:
         asked = encode_steps(dialect, [Message("user", "Please answer that again.")])
         return asked + steps[turn.rounds[inherited_rounds].start :]
 
-    def _dump_call(self, call: CallRecord) -> dict[str, Any]:
-        return fields_of(call) | {
-            "result": call.result and dump_part(call.result, self._attach_file)
-        }
+    def _dump_call(self, call: CallRecord) -> Encoded:
+        """Encode each record once, because a turn is saved twice for every call in it."""
+        if id(call) not in self._calls:
+            result = call.result and dump_part(call.result, self._attach_file)
+            outline = self._outline_of(fields_of(call) | {"result": result})
+            self._calls[id(call)] = call, Encoded(outline)
+        return self._calls[id(call)][1]
+
+    def _outline_of(self, value: object) -> bytes:
+        return make_outline(encode_outline(value, self._attachments), self._attach)
 
     def _outline(self, step: bytes) -> bytes:
         if step not in self._outlines:
