@@ -142,7 +142,7 @@ class Journal(Recorder):
         self._rewrites = self._rewrites[: -len(self._withheld_turns)] + self._withheld_turns
 
     def _give_up_files(self, turn: TurnState, conflict: ConflictError) -> None:
-        """A deletion or a purge that this turn lost to could not see its files."""
+        """Report this turn's files, which the deletion or purge that displaced it could not see."""
         try:
             self._removed.add(self._removed.find_in([self._packer.pack(turn)]))
             self._removed.announce()

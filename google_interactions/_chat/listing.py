@@ -71,7 +71,7 @@ def purge(
         raise RequestError("before must be a datetime with a time zone")
     if before is None or before.timestamp() > time.time():
         announce_purge(as_indexed(store), prefix)
-    # The plugins hear of it last, so that a failure of theirs leaves no conversation behind.
+    # The plugins are told last, so that the conversation is deleted even if one of them fails.
     with RemovedFiles(plugins, client) as removed:
         if before is None:
             ids = store.ids(prefix)

@@ -1,4 +1,4 @@
-"""What `Model.chat` was given."""
+"""The arguments of `Model.chat`, checked."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass

@@ -50,7 +50,11 @@ class StoredTurn:
         return str(self.notes["id"])
 
     def usages(self, *, with_inherited: bool = False) -> list[Usage | None]:
-        """A regeneration's inherited rounds count in the older turn for as long as that exists."""
+        """Return each reply's usage.
+
+        A regeneration's inherited rounds are left out unless `with_inherited` is set, because they
+        count in the older turn for as long as that exists.
+        """
         charges = self.notes["charges"][0 if with_inherited else self.notes["inherited_rounds"] :]
         return [Usage.sum(Usage(**each) for each in charge["usage"]) for charge in charges]
 

@@ -31,7 +31,7 @@ class Outcome:
     continuation_token: str | None = None
     """Set, with the status `incomplete`, if the reply needs a follow-up request to finish."""
     metadata: Any = None
-    """Whatever else this dialect's `read` needs."""
+    """Any other data that this dialect's `read` needs."""
 
 
 @dataclass(slots=True)

@@ -1,1 +1,1 @@
-"""From a request to its reply: the chain of plugins, the attempts and the meter."""
+"""Sends a request and gets its reply: the chain of plugins, the attempts and the meter."""

@@ -1,4 +1,4 @@
-"""The way from a request to its reply: re-asking, then each wrapping plugin, then the exchange."""
+"""The layers between a request and its reply: re-asks, `wrap_request` plugins, the exchange."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace

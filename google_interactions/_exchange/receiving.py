@@ -41,7 +41,7 @@ class Receiver:
         return self._outcome.usage if self._outcome else getattr(self._assembler, "usage", None)
 
     def content_so_far(self) -> Content | None:
-        """Return what a failed attempt had brought, if its dialect can tell."""
+        """Return what a failed attempt had received, if its dialect can tell."""
         outcome = self._outcome or getattr(self._assembler, "so_far", lambda: None)()
         return self._dialect.read([outcome]) if outcome else None
 

@@ -1,4 +1,4 @@
-"""From what the dialect decoded to the `Reply` that the caller gets."""
+"""Builds the caller's `Reply` from what the dialect decoded."""
 
 from collections.abc import Callable, Iterator, Sequence
 from copy import deepcopy

@@ -39,7 +39,8 @@ class Wrapping:
         self._passed_on: list[str] = []
         self._thoughts_passed_on: list[str] = []
         self._has_passed_on = False
-        self._chooses_deltas = False  # A generator removes each delta that it reads and keeps back.
+        # A generator hook removes each delta that it reads and does not yield.
+        self._chooses_deltas = False
 
     def recheck(self, request: Request) -> Request:
         if request is self._request:

@@ -1,1 +1,1 @@
-"""From what the caller wrote to audited bytes. Nothing here does I/O."""
+"""Turns the caller's input and options into audited bytes. Nothing here does I/O."""

@@ -33,10 +33,13 @@ class ToolResult:
     """
 
     call_id: str
+    """The `id` of the call that this result answers."""
     content: Any
     _: KW_ONLY
     name: str | None = None
+    """The function's name. By default, it is taken from the call."""
     is_error: bool = False
+    """Whether to tell the model that the call failed."""
     native: bool = False
     value: tuple[Text | Media, ...] | dict[str, Any] = field(init=False, repr=False, compare=False)
     """`content` as it is sent: the parts, or the object if it is native."""

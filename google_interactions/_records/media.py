@@ -67,7 +67,7 @@ class Media:
     uri: str | None = None
     _: KW_ONLY
     resolution: str | None = field(default=None, repr=False)
-    """How closely the model looks, and so the cost: `low`, `medium`, `high` or `ultra_high`."""
+    """The detail that the model sees, and so the cost: `low`, `medium`, `high` or `ultra_high`."""
     start_offset: float | None = field(default=None, repr=False)
     """Where the model starts in a video or a recording, in seconds."""
     end_offset: float | None = field(default=None, repr=False)

@@ -1,4 +1,4 @@
-"""What a call gives back."""
+"""The reply to a call, and the events of a stream."""
 
 from collections.abc import Generator, Iterable, Sequence
 from dataclasses import dataclass, field, replace

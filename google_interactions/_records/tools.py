@@ -1,4 +1,4 @@
-"""What a model can be offered: functions, hosted tools and a shape for its answer."""
+"""Functions, hosted tools, and the schemas of parameters and structured output."""
 
 import re
 from collections.abc import Callable, Iterator, Mapping

@@ -14,8 +14,11 @@ class Usage:
     output_tokens: int
     """The answer and the thinking."""
     thought_tokens: int | None = None
+    """The part of `output_tokens` that was thinking."""
     tool_use_tokens: int | None = None
+    """The part of `input_tokens` that hosted tools added."""
     cached_tokens: int | None = None
+    """The part of `input_tokens` that came from Google's cache."""
     raw: dict[str, Any] = field(default_factory=dict, repr=False)
     """The service's own counters."""
     parts: tuple["Usage", ...] = field(default=(), repr=False)

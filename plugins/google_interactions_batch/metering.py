@@ -103,8 +103,8 @@ def _bill(
         return Bill(usage=None, cost=None, lost=False)
     usage, cost = charge.usage, price(charge)
     if charge.estimated:
-        # The service may have written on unseen. A request that timed out was a long one, so the
-        # prices of the others say nothing about it.
+        # The service may have kept generating after the connection ended. A request that timed out
+        # was a long one, so the prices of the other requests say nothing about it.
         timed_out = isinstance(error, DeadlineError)
         if unseen := planned.max_output_tokens or (_LONGEST_OUTPUT if timed_out else 0):
             cost = max(filter(None, [cost, planned.price(output_tokens=unseen)]), default=None)

@@ -19,7 +19,7 @@ class Scope(NamedTuple):
 
     account: str
     setup: str
-    """It stands for the plugins that a hit skips, and the context that they could read."""
+    """A digest of the plugins that a hit skips, and of the context that they could read."""
 
 
 class Directory:

@@ -134,7 +134,7 @@ class RunSide:
         self._worker: str | None = None
 
     def accepts(self, worker: str) -> bool:
-        """Whether this is the row's worker. The first that shows up is."""
+        """Whether this worker owns the row. The first one to report does."""
         self._worker = self._worker or worker
         return worker == self._worker
 

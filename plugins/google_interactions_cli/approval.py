@@ -53,12 +53,12 @@ class Approver:
 
 
 def _terminal() -> TextIO | None:
-    """Return a stream that is on a terminal. A person may be there, whichever are redirected."""
+    """Return a standard stream that is a terminal, even if the others are redirected."""
     return next((each for each in (sys.stdin, sys.stderr, sys.stdout) if each.isatty()), None)
 
 
 def _ask(terminal: TextIO, question: str) -> str:
-    """Text that is piped in is part of the prompt, and must never answer the question."""
+    """Read the answer from the terminal. Piped text is part of the prompt, never an answer."""
     device = "CON" if sys.platform == "win32" else os.ttyname(terminal.fileno())
     if sys.stderr.isatty():
         note(question, end="")

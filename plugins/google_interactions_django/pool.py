@@ -27,7 +27,7 @@ _pools: dict[tuple[object, ...], "_ConnectionPool"] = {}
 
 @contextmanager
 def connected(db: BaseDatabaseWrapper) -> Iterator[None]:
-    """Let the block use `db`, and leave it as open or as closed as it was."""
+    """Let the block use `db`, and leave it open or closed as it was before."""
     settings = db.settings_dict
     has_own_pool = settings["OPTIONS"].get("pool")
     if db.connection or db.vendor == "sqlite" or has_own_pool or not settings["AUTOCOMMIT"]:
@@ -101,7 +101,7 @@ class _ConnectionPool:
 
 
 class _FairSemaphore:
-    """Serves threads in order. Under load, the standard one can starve a turn of its lease."""
+    """A first-in, first-out semaphore. Under load, the standard one can starve a turn's lease."""
 
     def __init__(self, count: int) -> None:
         self._free = count

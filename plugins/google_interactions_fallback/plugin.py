@@ -85,7 +85,7 @@ class Fallback:
 
 
 def _same_model_should_retry(error: InteractionsError) -> bool:
-    """A failure such as a dropped connection is no reason to change the model."""
+    """Whether a failure, such as a dropped connection, is no reason to change the model."""
     return not _another_model_may_answer(error)
 
 

@@ -25,7 +25,7 @@ class Limits:
     max_file_bytes: int = 20_000_000
 
     def check_request(self, request: WebRequest) -> None:
-        """Refuse a huge body unread. There is room for escapes, and for a copy of the history."""
+        """Refuse a huge body unread. The limit allows for escapes and a copy of the history."""
         length = request.headers.get("content-length", "")
         most = 4 * self.max_file_bytes + 12 * self.max_characters + 10_000_000
         if length.isdecimal() and (len(length) > 18 or int(length) > most):

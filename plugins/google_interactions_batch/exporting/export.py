@@ -137,7 +137,7 @@ def _check_path(path: Path, input_path: Path | None, directory: Path) -> None:
 
 
 def _record_of(row: CheckedRow, records: RecordIndex) -> Record:
-    """Return the row's result or failure. The failure of a row that has since changed is not it."""
+    """Return the row's result or failure. A failure is ignored if the row has since changed."""
     record = records.get(row.id) or {}
     return record if record.get("prompt_digest") in row.digests else {}
 
