@@ -78,16 +78,16 @@ _LAZY_MODULES = {
     "Selection": "._chat.head",
     "Send": "._exchange.send",
     "Turn": "._chat.turn",
-    "TurnStream": "._chat.following",
+    "TurnStream": "._chat.turn_stream",
 }
 
 if _typing.TYPE_CHECKING:
     from ._chat.chat import Chat
-    from ._chat.following import TurnStream
     from ._chat.head import Selection
     from ._chat.history import PastTurns
     from ._chat.listing import Conversation
     from ._chat.turn import Turn
+    from ._chat.turn_stream import TurnStream
     from ._exchange.plain_request import HTTPResponse, Metered
     from ._exchange.send import Answer, Send
     from ._records.links import InlineFile, Link

@@ -11,10 +11,11 @@ from typing import Any
 from .._errors import RequestError
 from .._streams.stream import drain
 from .._turn.driver import Driver
-from .following import Follower, Position, TurnStream
+from .following import Follower, Position
 from .journal import Journal
 from .opening import Opening, Task
 from .setup import ChatSetup
+from .turn_stream import TurnStream
 
 logger = logging.getLogger("google_interactions")
 

@@ -16,11 +16,12 @@ from .._streams.stream import Stream, drain
 from .._turn.options import RunOptions, TurnOptions, check_run_options
 from .._turn.state import Resume
 from . import background, editing, listing, repairing
-from .following import Follower, Position, TurnStream
+from .following import Follower, Position
 from .opening import Opening, Task
 from .owner import is_running, local_owner, status_of
 from .setup import ChatSetup
 from .turn import Turn, turns_of
+from .turn_stream import TurnStream
 
 R = TypeVar("R")
 

@@ -1,6 +1,5 @@
 """A turn's events, for a reader in any process. They are worked out from what is saved."""
 
-import time
 from collections import deque
 from collections.abc import Generator, Iterable, Iterator, Mapping
 from contextlib import suppress
@@ -11,8 +10,7 @@ from .. import _errors
 from .._connection.deadline import Deadline
 from .._errors import ClosedError, ConflictError, InteractionsError, RequestError
 from .._exchange.validation import validate_reply
-from .._records.reply import Event, Flow, Reask, Reply, T, TextDelta, ThoughtDelta
-from .._streams.stream import Stream
+from .._records.reply import Event, Flow, Reask, Reply, TextDelta, ThoughtDelta
 from .history import history_of
 from .log import DraftItem, Log
 from .owner import Owner, is_running, local_owner
@@ -46,76 +44,6 @@ class Position:
         ):
             raise RequestError("after= takes the id of an event from start or follow")
         return cls(turn_id, *map(int, counts))
-
-
-class TurnStream(Stream[T]):
-    """A turn's events. Get one from `Chat.start` or `Chat.follow`.
-
-    Closing the stream does not stop the turn.
-    """
-
-    def __init__(self, follower: "Follower") -> None:
-        super().__init__(follower.flow(), follower.deadline)
-        self._follower, self._event_ids = follower, follower.event_ids
-        self.turn_id = follower.seen.turn_id
-        """The id of the turn, as in `Chat.turns`."""
-        self.last_event_id = str(follower.seen)
-        """The id of the event that was last read, which `follow(after=)` takes."""
-
-    def __next__(self) -> Event:
-        event = super().__next__()
-        self.last_event_id = self._event_ids.popleft()
-        return event
-
-    async def __anext__(self) -> Event:
-        event = await super().__anext__()
-        self.last_event_id = self._event_ids.popleft()
-        return event
-
-    def skip_to(self, event_id: str) -> None:
-        """Skip the events up to an id, as `follow(after=)` does.
-
-        This has no effect once reading has begun, if the stream already begins after some event, or
-        if the id belongs to another turn.
-
-        Args:
-            event_id: The last event to skip.
-
-        Raises:
-            RequestError: `event_id` is not an event's id.
-        """
-        seen = Position.parse(event_id)
-        if not self._started and self._follower.seen == Position(seen.turn_id):
-            self._follower.seen, self.last_event_id = seen, str(seen)
-
-    def iter_text(self) -> Iterator[str]:
-        """Yield the pieces of the answer."""
-        return (event.text for event in self if isinstance(event, TextDelta))
-
-    def wait(self, seconds: float) -> bool:
-        """Wait for the next event or for the end of the turn.
-
-        Args:
-            seconds: The longest time to wait.
-
-        Returns:
-            False if the time passed first.
-
-        Raises:
-            InteractionsError: Reading the next event would raise it.
-        """
-        end = time.monotonic() + seconds
-        while not any(self._unread):
-            self._started, self._unread = True, [next(self._items, _END)]
-            if self._unread[0] is _END:
-                self._unread.clear()
-                break
-            if not self._unread[0] and time.monotonic() >= end:
-                return False
-        return True
-
-
-_END: Any = object()
 
 
 class Follower:
