@@ -10,7 +10,7 @@ from google_interactions import Media
 
 from . import generate_content_rules
 from .interactions import estimate_tokens, new_id, search_suggestions
-from .script import Fail, Received, Say
+from .script import Fail, Received, Say, tier_field
 from .signatures import is_genuine, sign
 
 _ROUTE = re.compile(r"/models/([^/:?]+):(generateContent|streamGenerateContent\?alt=sse)$")
@@ -162,5 +162,5 @@ def _usage(say: Say, request: Received) -> dict[str, object]:
     return {
         **{name: count for name, count in zip(names, counts, strict=True) if count},
         "totalTokenCount": sum(counts),
-        "serviceTier": request.json.get("serviceTier", "standard"),
+        **tier_field("serviceTier", request),
     }

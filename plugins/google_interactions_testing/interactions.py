@@ -10,7 +10,7 @@ from typing import Any
 from google_interactions import Media
 
 from . import interactions_rules
-from .script import Fail, Received, Say, sse
+from .script import Fail, Received, Say, sse, tier_field
 from .signatures import is_genuine, sign
 
 _CODES = {
@@ -55,7 +55,7 @@ class InteractionsAPI:
             "object": "interaction",
             "model": request.json["model"],
             "status": status,
-            "service_tier": request.json.get("service_tier", "standard"),
+            **tier_field("service_tier", request),
             "steps": list(_steps(say)),
             "usage": _usage(say, request) if say.usage is None else say.usage,
             **({"continuation_token": sign()} if status == "requires_continuation" else {}),

@@ -134,6 +134,13 @@ Step: TypeAlias = str | Say | Call | Fail | HangUp | Raw
 Action: TypeAlias = Step | Callable[[Received], Step]
 
 
+def tier_field(name: str, request: Received) -> dict[str, str]:
+    """Return the field that echoes the request's tier. Vertex takes a header, and echoes none."""
+    if "x-vertex-ai-llm-shared-request-type" in request.headers:
+        return {}
+    return {name: request.json.get(name, "standard")}
+
+
 def sse(*events: Mapping[str, Any]) -> bytes:
     """Return `events` as the bytes of a server-sent-events stream, for `Raw`."""
     frames = []

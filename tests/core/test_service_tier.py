@@ -4,6 +4,7 @@ import json
 import pytest
 
 from google_interactions import AuditError, Client, RequestError, hookimpl
+from google_interactions_cost import price
 
 HEADER = "x-vertex-ai-llm-shared-request-type"
 pytestmark = pytest.mark.parametrize("dialect", ["google_interactions", "google_genai"])
@@ -51,3 +52,11 @@ def test_the_audit_notices_a_lost_header(gemini, dialect):
     with pytest.raises(AuditError, match="tier"):
         for plugin in (google_interactions_audit, google_interactions_genai):
             plugin.audit_request(*seen[0])
+
+
+@pytest.mark.parametrize("stream", [False, True])
+def test_flex_on_vertex_is_half_the_price(client, gemini, dialect, stream):
+    gemini.default = "Hello"
+    model = vertex(client, gemini).model("gemini-3.6-flash", dialect=dialect)
+    flex, standard = (model.generate("Hi", service_tier=t, stream=stream) for t in ("flex", None))
+    assert price(flex) * 2 == price(standard) > 0
