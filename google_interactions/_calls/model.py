@@ -254,7 +254,7 @@ class Model:
 
     def _request(self, input: Input, options: Mapping[str, Any]) -> Request:
         if _is_resume(input):
-            raise RequestError("A Resume goes to run, run_stream or a chat")
+            raise RequestError("A Resume can be given only to run, run_stream or a chat")
         messages = as_messages(input)
         return self._pipeline.request(self._pipeline.template(messages, options), messages)
 

@@ -35,7 +35,7 @@ def dumps(record: Reply[Any] | Continuation | Usage) -> str:
             try:
                 return encode_json(saved).decode()
             except (TypeError, ValueError) as error:
-                raise StoreError(f"The {tag} holds what JSON cannot: {error}") from None
+                raise StoreError(f"The {tag} holds a value that is not JSON: {error}") from None
     raise RequestError(f"dumps takes a Reply, Continuation or Usage, not {type(record).__name__}")
 
 

@@ -157,7 +157,9 @@ def extend(setup: ChatSetup, messages: Sequence[Message]) -> None:
     if turns:
         log.write_turns(count, turns)
     elif has_instruction:
-        raise RequestError("A system message alone is no history. Give it as system_instruction=")
+        raise RequestError(
+            "A history needs more than a system message. Give it as system_instruction="
+        )
 
 
 def reset_instruction(setup: ChatSetup) -> None:

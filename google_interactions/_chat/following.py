@@ -211,6 +211,6 @@ def _failure_named(name: str | None) -> InteractionsError:
     kind = getattr(_errors, name or "ClosedError", None)
     if not (isinstance(kind, type) and issubclass(kind, InteractionsError)):
         kind = InteractionsError
-    cause = f"by a {name}" if name else "when its worker died or did not come"
+    cause = f"by a {name}" if name else "when its worker died or never started"
     error: InteractionsError = kind(f"The turn was interrupted {cause}. chat.resume() finishes it")
     return error

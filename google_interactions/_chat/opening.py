@@ -57,10 +57,24 @@ class Opening:
             options = {**options, "stream": True}
         pipeline = setup.chain.pipeline
         template = pipeline.template(task.messages, {**options, "continuation": turn.continuation})
-        journal = Journal(setup, self._log, self._deadline, turn, self._position, self._earlier)
+        journal = Journal(
+            setup=setup,
+            log=self._log,
+            deadline=self._deadline,
+            turn=turn,
+            position=self._position,
+            earlier=self._earlier,
+        )
         if self._selection.start and self._selection != self._log.head.selection:
             journal.head_changes["selection"] = self._selection
-        driver = Driver(turn, template, options, setup.chain, self._deadline, journal)
+        driver = Driver(
+            turn=turn,
+            template=template,
+            options=options,
+            chain=setup.chain,
+            deadline=self._deadline,
+            recorder=journal,
+        )
         driver.may_pause_again = task.kind != "send"
         has_text = bool(split_results(task.messages, len(turn.open_calls))[1])
         if turn.rounds and not has_text and not task.chooses_tool_anew:
@@ -158,7 +172,7 @@ class Opening:
             # The stored turn is newer.
             if is_last and status_of(head) in ("interrupted", "paused"):
                 return self._continued()
-        raise ConflictError("The conversation is not as it was when the resumed turn failed")
+        raise ConflictError("The conversation has changed since the resumed turn failed")
 
     def _history(self, count: int, instruction: str | int | None) -> Continuation:
         setup, task = self._setup, self._task

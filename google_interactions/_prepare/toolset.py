@@ -57,7 +57,7 @@ def check_tools(
             hosted.append(identity)
         if repeated:
             raise RequestError(
-                f"Two tools are named {tool.name!r}" if tool.name else "A tool repeats"
+                f"Two tools are named {tool.name!r}" if tool.name else "A tool is given twice"
             )
     if choice == "required" and not tools:
         raise RequestError("tool_choice='required' needs at least one tool")

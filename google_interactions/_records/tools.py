@@ -151,7 +151,7 @@ def _call(name: str, handler: Callable[..., object], arguments: dict[str, Any]) 
         # A generator's body is part of the call, and may raise `ToolError` like any other.
         return JSONConverter().convert(value) if isinstance(value, Iterator) else value
     except ConversionError as error:
-        raise RequestError(f"Tool {name!r} returned what cannot be sent: {error}") from None
+        raise RequestError(f"Tool {name!r} returned a value that cannot be sent: {error}") from None
     except TypeError as error:
         twice = _GIVEN_TWICE.search(str(error))
         if twice is None or twice[1] not in arguments:

@@ -31,7 +31,7 @@ class Recorder:
     def record_end(self, turn: TurnState) -> Reply[Any]:
         """The turn has its answer or has paused. Returns the reply for the caller."""
         if turn.reply is None:
-            raise RequestError("This turn has nothing left to do")
+            raise RequestError("This turn is finished, so it cannot be resumed")
         return replace(turn.reply, continuation=turn.continuation)
 
     def record_failure(self, turn: TurnState, error: BaseException) -> TurnState | None:

@@ -41,7 +41,11 @@ class _AsVersion1:
 def _tool_as_written(tool: Function | HostedTool) -> Function | HostedTool:
     if isinstance(tool, HostedTool) or tool.schema is None:
         return tool
-    return Function(tool.name, tool.description, _SchemaAsWritten(tool.schema.json_schema))
+    return Function(
+        name=tool.name,
+        description=tool.description,
+        parameters=_SchemaAsWritten(tool.schema.json_schema),
+    )
 
 
 def version_1_hashes(model: Model, options: Mapping[str, Any]) -> set[str]:

@@ -61,7 +61,9 @@ def cached(key: Any, lookups: Lookups, build: Callable[[Lookups], TypeSchema]) -
     try:
         schema = build(lookups)
     except RecursionError:
-        raise RequestError("A type is nested too deeply to describe, or has no end") from None
+        raise RequestError(
+            "A type is nested too deeply to describe, or expands without end"
+        ) from None
     if key is not None and lookups.may_be_cached:
         if len(_entries) >= _MAX_ENTRIES:
             _entries.clear()

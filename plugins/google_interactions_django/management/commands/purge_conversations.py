@@ -70,6 +70,8 @@ def _confirm(prefix: str | None, days: int | None) -> None:
     try:
         answer = input(f"Delete every conversation{' and'.join(conditions)}? Type 'yes': ")
     except EOFError:
-        raise CommandError("Nobody can confirm this. In a script, give --noinput.") from None
+        raise CommandError(
+            "There is no input to confirm this with. In a script, give --noinput."
+        ) from None
     if answer.strip().lower() != "yes":
         raise CommandError("Nothing was deleted.")
