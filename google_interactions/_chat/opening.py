@@ -139,7 +139,10 @@ class Opening:
         old = log.turn(position)
         # If the last turn is an interrupted replacement, the new turn replaces both it and the
         # turns that it was meant to replace.
-        if position == self._position - 1 and old.notes["replaces"] is not None:
+        is_last = position == self._position - 1
+        if old.notes["replaces"] is not None and (
+            is_last or old.notes["inherited_rounds"] is not None
+        ):
             position = old.notes["replaces"]
         if task.kind == "edit":
             return replace(self._new(position, old.notes["instruction"]), replaces=position)

@@ -153,6 +153,7 @@ class StoredTurn:
             steps=[json.loads(fill(step, self.attachments)) for step in steps],
             continuation=turn.continuation,
             service_tier=turn.charges[-1].service_tier if turn.charges else None,
+            _charges=turn.charges,
         )
 
     @cached_property
