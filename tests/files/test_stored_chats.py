@@ -8,6 +8,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from google_interactions import Client, ConflictError, Media, MemoryStore, StoreError
+from google_interactions_cache import Cache
 from google_interactions_files import Uploads
 from google_interactions_testing import Call, Fail
 
@@ -61,6 +62,14 @@ def test_the_store_is_read_only_to_upload_again(gemini, open_chat, reads):
     open_chat().send("More.")
     assert (len(reads), len(gemini.files)) == (2, 2)
     assert len(gemini.requests[-1].body) < 5000
+
+
+def test_a_cache_reads_no_file_from_the_store(gemini, storage, reads, tmp_path):
+    gemini.default = "Noted."
+    client = Client(plugins=[Cache(tmp_path / "cache"), Uploads(over=20_000)])
+    for input in PDF, "More.", "And more.":
+        client.model("gemini-3.6-flash").chat(storage, "a").send(input)
+    assert (reads, len(gemini.files)) == ([], 1)
 
 
 def test_background_turns_and_regenerated_ones(gemini, open_chat):

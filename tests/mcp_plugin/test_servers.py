@@ -265,7 +265,7 @@ from google_interactions_mcp import MCPServer
 
 def add(server, number):
     total = server.tools()[0].handler(a=number, b=1)[0].text
-    return total, asyncio.run(asyncio.sleep(0, "no loop"))
+    return total, asyncio._get_running_loop() or "no loop"
 
 servers = [MCPServer(each, allowed=["add"]) for each in ({list(map(str, COMMAND))}, {web.url!r})]
 print([each.get() for each in [gevent.spawn(add, servers[n % 2], n) for n in range(4)]])
@@ -273,7 +273,7 @@ servers[1].close()
 print(add(servers[0], 8))
 """
     done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
-    assert (done.returncode, done.stderr) == (0, "")
+    assert (done.returncode, done.stderr) == (0, ""), done.stderr
     assert done.stdout == f"{[(str(n), 'no loop') for n in range(1, 5)]}\n('9', 'no loop')\n"
 
 
