@@ -180,3 +180,13 @@ Client().model("gemini-3.6-flash").chat({url!r}, "a", tools=tools, parallel=True
 """
     subprocess.run([sys.executable, "-c", script], check=True)
     assert texts(client.model("gemini-3.6-flash").chat(url, "a")) == ["Pay", "Paid"]
+
+
+def test_regenerating_a_failed_regeneration_replaces_its_original_too(gemini, model):
+    gemini.script(Call("pay"), "Paid", Call("look"), Fail(429), "Next answer", "Again")
+    chat = model.chat(tools=[Function("pay", handler=lambda: "RECEIPT"), counted([], "look")])
+    chat.send("Pay")
+    pytest.raises(RateLimitError, chat.regenerate)
+    chat.send("Next")
+    chat.start(replace=chat.turns()[1].id).reply()
+    assert (gemini.requests[-1].body.count(b"RECEIPT"), texts(chat)) == (1, ["Pay", "Again"])
