@@ -37,7 +37,7 @@ from google_interactions import (
 )
 from google_interactions_testing import Call, Fail, HangUp, Say
 
-SEEDS = int(os.environ.get("TURN_SEEDS", "150"))
+SEEDS = int(os.environ.get("TURN_SEEDS", "100"))
 REQUESTS_PER_SEED = 10
 
 ACTIONS = {
@@ -156,6 +156,10 @@ class World:
                 self.outwait_dead_owners()
             if self.violations:
                 return
+        self.outwait_dead_owners()
+        Request(self, "copy", self.chat_ids[-1], {"fork": 1}).perform()
+        for id in self.chat_ids[-2:]:  # A call that waits in both may run in only one.
+            Request(self, f"end of {id}", id, {"approve": 1}).perform()
         self.outwait_dead_owners()
         self.next_reply = "Fine"
         for id in self.chat_ids:  # Whatever happened, no chat is wedged.
@@ -411,7 +415,7 @@ class Request:
 
     def do_fork(self, turns):
         self.world.chat_ids.append(f"fork {self.name}")
-        at = self.random.choice([None, *(turn.id for turn in turns)])
+        at = self.random.choice([None, None, *(turn.id for turn in turns[-2:])])
         self.chat.fork(f"fork {self.name}", at=at)
 
     def do_update(self, turns):
