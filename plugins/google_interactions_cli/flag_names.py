@@ -29,6 +29,7 @@ PHRASES = {
     r"InputFile\(path, (\w+=\w*)\.*\)": r"\1",
     r"\bquotes=False\b": "--no-quotes",
     r"Client\(plugins=\[Uploads.*, or --upload on the command line,": "--upload",
+    r" For many smaller files, lower its over=\.": "",
     r" to Media\.from_uri\b": "",
     r"\. For a file, use Media\.from_path": "",
     r": pass mime_type=$": ". Give the file its usual ending",
