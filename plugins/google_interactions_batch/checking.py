@@ -132,7 +132,7 @@ class InputChecker:
         if row.cells and self._rows_have_ids != (id is not None):
             raise RequestError("Either every row has an 'id', or none has")
         if id in self._ids:
-            raise RequestError(f"The id {id!r} is used by an earlier row too")
+            raise RequestError(f"The id {id!r} is an earlier row's id too")
         return id or (f"(row {position})" if self._rows_have_ids else str(position))
 
     def _check_prompt(
