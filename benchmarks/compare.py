@@ -12,9 +12,11 @@ from concurrent.futures import ProcessPoolExecutor
 
 import contenders
 import server
+from tables import print_heading, print_row
 from timing import command_cpu_ms, compile_sources, cpu_ms
 
 ROUNDS = 9
+TITLES = {"ours": "Ours", "bare": "Bare", "sdk": "SDK", "litellm": "LiteLLM"}
 WORK = {
     "One short call": ("text-20", {}),
     "A stream of 20 deltas": ("text-20", {"stream": True}),
@@ -22,6 +24,7 @@ WORK = {
     "200 deltas, 1 ms apart": ("paced-200", {"stream": True}),
     "A call on a 200-turn history": ("text-20", {"history": 200}),
     "A call with a 4 MB image": ("text-20", {"image": 4_000_000}),
+    "A call with a 40 MB image": ("text-20", {"image": 40_000_000}),
 }
 
 
@@ -66,13 +69,14 @@ def report(label: str, rounds: list[dict[str, float]]) -> None:
     figures = [*median.values(), median["ours"] / median["bare"]]
     if peers := [median[name] for name in ("sdk", "litellm") if name in median]:
         figures.append(min(peers) / median["ours"])
-    print(f"{label:30}", *(f"{figure:9.2f}" for figure in figures), flush=True)
+    print_row(label, *figures)
 
 
 def main(names: list[str]) -> None:
     compile_sources()
     spawn = multiprocessing.get_context("spawn")
-    print(f"{'CPU ms':30}", *(f"{name:>9}" for name in names), "ours/bare peer/ours")
+    ratios = ["Ours / bare", "Peer / ours"] if len(names) > 2 else ["Ours / bare"]
+    print_heading("Work", *(TITLES[name] for name in names), *ratios)
     with server.running() as url:
         workers = {name: ProcessPoolExecutor(1, spawn) for name in names}
         for label, (answer, work) in WORK.items():
@@ -84,7 +88,7 @@ def main(names: list[str]) -> None:
             report(label, rounds)
         short = f"{url}/text-20"
         starts = [{name: cold_start(name, short) for name in names} for _ in range(ROUNDS)]
-        for column, label in enumerate(["Start, import and first call", "Its peak memory, MiB"]):
+        for column, label in enumerate(["Start, import and first call", "Its peak memory, in MiB"]):
             report(label, [{name: each[name][column] for name in names} for each in starts])
 
 

@@ -8,20 +8,22 @@ from contextlib import ExitStack
 from functools import partial
 from statistics import median
 
+from tables import pair, print_heading, print_row
+
 from google_interactions import Client
 from google_interactions.store_kit import Entry, IndexedStore, IndexKey
 from stores import milliseconds, start_stores
 
 LIMIT = 20
 QUERIES = {
-    "all": ("", None),
-    "few": ("few/", None),
-    "nearly all": ("most/", None),
-    "status": ("", ["paused"]),
-    "usual status": ("", ["completed"]),
-    "both": ("most/", ["paused", "interrupted"]),
-    "1 in 100": ("most/7/", None),
-    "oldest tenth": ("most/old/", None),
+    "None": ("", None),
+    "A prefix that matches 25": ("few/", None),
+    "A prefix that matches all but 25": ("most/", None),
+    "A status that 25 have": ("", ["paused"]),
+    "A status that all but 25 have": ("", ["completed"]),
+    "A wide prefix and two rare statuses": ("most/", ["paused", "interrupted"]),
+    "A prefix that matches 1 in 100": ("most/7/", None),
+    "A prefix that matches the oldest tenth": ("most/old/", None),
 }
 
 
@@ -34,20 +36,24 @@ def add(store: IndexedStore, numbers: range) -> None:
         store.write(id, 0, 0, [Entry(b"x" * 300, {})], key)
 
 
+def page_times(store: IndexedStore) -> list[float]:
+    pages = [partial(store.page, *query, LIMIT, None) for query in QUERIES.values()]
+    return [median(milliseconds(each, time.perf_counter) for _ in range(31)) for each in pages]
+
+
 def main() -> None:
-    print(f"Median ms by the clock for a page of {LIMIT}")
-    print(f"{'store':12}{'among':>8}", *(f"{name:>13}" for name in QUERIES))
+    columns = {}
     with ExitStack() as stack:
         for name, url in start_stores(stack).items():
             store = Client("key").store(url)
             assert isinstance(store, IndexedStore)
-            for numbers in (range(100), range(100, 100_000)):
-                add(store, numbers)
-                pages = [partial(store.page, *query, LIMIT, None) for query in QUERIES.values()]
-                times = [
-                    [milliseconds(each, time.perf_counter) for _ in range(31)] for each in pages
-                ]
-                print(f"{name:12}{numbers.stop:8,}", *(f"{median(t):13.2f}" for t in times))
+            add(store, range(100))
+            small = page_times(store)
+            add(store, range(100, 100_000))
+            columns[name] = list(map(pair, small, page_times(store)))
+    print_heading("Filter", *columns)
+    for row in zip(QUERIES, *columns.values(), strict=True):
+        print_row(*row)
 
 
 if __name__ == "__main__":

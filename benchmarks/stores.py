@@ -14,15 +14,16 @@ from statistics import median
 
 import pytest
 import server
+from tables import pair, print_heading, print_row
 
-from google_interactions import Client, Model
+from google_interactions import Client, MemoryStore, Message, Model, Store
 from google_interactions.store_kit import Entry, IndexedStore, IndexKey
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
 from services import postgres_server, redis_server
 
 QUESTION = "What should I know about this, and what would you do next? " * 2
-INSTRUCTION = "You are a patient assistant who answers in plain words. " * 40
+WINDOW_ROUNDS = 41
 ENTRY = Entry(b"x" * 1400, {})
 KEY = IndexKey(updated=1, status="completed")
 
@@ -35,8 +36,8 @@ def milliseconds(work: Callable[[], object], clock: Callable[[], float]) -> floa
 
 def start_stores(stack: ExitStack) -> dict[str, str]:
     """Return the URL of an empty store of each kind."""
-    urls = {"sqlite": f"sqlite:///{stack.enter_context(tempfile.TemporaryDirectory())}/chats.db"}
-    servers = (("postgresql", "sqlalchemy+", postgres_server), ("redis", "", redis_server))
+    urls = {"SQLite": f"sqlite:///{stack.enter_context(tempfile.TemporaryDirectory())}/chats.db"}
+    servers = (("PostgreSQL", "sqlalchemy+", postgres_server), ("Redis", "", redis_server))
     for name, scheme, start in servers:
         try:
             urls[name] = scheme + stack.enter_context(start())
@@ -45,60 +46,72 @@ def start_stores(stack: ExitStack) -> dict[str, str]:
     return urls
 
 
-def read_and_write(name: str, store: IndexedStore) -> None:
-    for count in (50, 5000):
-        id = f"{count} entries"
-        store.write(id, 0, 0, [ENTRY] * count, KEY)
-        rounds = [
-            [
-                milliseconds(work, time.perf_counter)
-                for work in (
-                    partial(store.read, id, -1),
-                    partial(store.read, id, -21),
-                    partial(store.write, id, revision, count - 2, [ENTRY] * 2, KEY),
-                )
-            ]
-            for revision in range(1, 102)
+def read_and_write(store: IndexedStore, count: int) -> list[float]:
+    id = f"{count} entries"
+    store.write(id, 0, 0, [ENTRY] * count, KEY)
+    rounds = [
+        [
+            milliseconds(work, time.perf_counter)
+            for work in (
+                partial(store.read, id, -1),
+                partial(store.read, id, -21),
+                partial(store.write, id, revision, count - 2, [ENTRY] * 2, KEY),
+            )
         ]
-        whole = [milliseconds(partial(store.read, id), time.perf_counter) for _ in range(11)]
-        columns = [*zip(*rounds, strict=True), whole]
-        print(f"{name:12}{count:8,}", *(f"{median(column):10.2f}" for column in columns))
+        for revision in range(1, 102)
+    ]
+    whole = [milliseconds(partial(store.read, id), time.perf_counter) for _ in range(11)]
+    return list(map(median, [*zip(*rounds, strict=True), whole]))
 
 
-def whole_request(model: Model, url: str) -> None:
-    chat = model.chat(url, "long", system_instruction=INSTRUCTION)
-    for _ in range(200):
-        continuation = chat.send(QUESTION).continuation
+def django_url(stack: ExitStack) -> str:
+    import django
+    from django.conf import settings
+    from django.core.management import call_command
 
-    def from_memory() -> None:
-        model.generate(QUESTION, continuation=continuation)
+    path = f"{stack.enter_context(tempfile.TemporaryDirectory())}/site.db"
+    settings.configure(
+        INSTALLED_APPS=["google_interactions_django"],
+        DATABASES={"default": {"ENGINE": "django.db.backends.sqlite3", "NAME": path}},
+    )
+    django.setup()
+    call_command("migrate", verbosity=0)
+    return "django:"
 
-    def stored() -> None:
-        model.chat(url, "long", system_instruction=INSTRUCTION).send(QUESTION)
 
-    memory, sqlite = [], []
-    for _ in range(200):  # In turns, so that a busy machine slows both alike.
-        memory.append(milliseconds(from_memory, time.process_time))
-        sqlite.append(milliseconds(stored, time.process_time))
-        chat.undo()
-    ratio = median(sqlite) / median(memory)
-    print("\nThe client's CPU for a request after 200 turns, median ms")
-    print(f"from memory {median(memory):.2f}, from SQLite {median(sqlite):.2f}")
-    print(f"{ratio:.2f} times; the target is 3 at most")
+def windowed_turns(name: str, model: Model, storage: Store | str) -> None:
+    """Time a turn with a window of 20, in a short conversation and in a long one."""
+    turn = [Message("user", QUESTION), Message("assistant", "An answer. " * 60)]
+    lengths = (50, 5000)
+    for length in lengths:
+        model.chat(storage, f"{length} turns").extend(turn * (length - WINDOW_ROUNDS // 2))
+
+    def take_turn(length: int) -> None:
+        assert "word99" in model.chat(storage, f"{length} turns", window=20).send(QUESTION).text
+
+    rounds = [  # In turns, so that a busy machine slows both alike.
+        [milliseconds(partial(take_turn, length), time.process_time) for length in lengths]
+        for _ in range(WINDOW_ROUNDS)
+    ]
+    short, long = map(median, zip(*rounds, strict=True))
+    print_row(name, short, long, long / short)
 
 
 def main() -> None:
     with ExitStack() as stack:
         client = Client("key", base_url=stack.enter_context(server.running()) + "/text-100")
-        urls = start_stores(stack)
-        print(f"Median ms by the clock, for entries of {len(ENTRY.data):,} bytes.")
-        columns = ("last", "last 21", "replace 2", "read all")
-        print(f"{'store':12}{'entries':>8}", *(f"{column:>10}" for column in columns))
+        urls = start_stores(stack) | {"Django on SQLite": django_url(stack)}
+        print_heading("Store", "At 50 turns", "At 5,000 turns", "Ratio")
+        for name, storage in ({"Memory": MemoryStore()} | urls).items():
+            windowed_turns(name, client.model(server.MODEL), storage)
+        print_heading(
+            "Store", "Read the last", "Read the last 21", "Replace the last 2", "Read all"
+        )
         for name, url in urls.items():
             store = client.store(url)
             assert isinstance(store, IndexedStore)
-            read_and_write(name, store)
-        whole_request(client.model(server.MODEL), urls["sqlite"])
+            short, long = read_and_write(store, 50), read_and_write(store, 5000)
+            print_row(name, *map(pair, short, long))
 
 
 if __name__ == "__main__":

@@ -16,6 +16,11 @@ def figure(value: float) -> str:
     return f"{value:.1f}" if value >= 9.995 else f"{value:.2f}"
 
 
+def pair(small: float, large: float) -> str:
+    """Return one cell for the figures at two sizes."""
+    return f"{figure(small)} / {figure(large)}"
+
+
 def _line(cells) -> str:
     texts = (cell if isinstance(cell, str) else figure(cell) for cell in cells)
     return ", ".join(f'"{text}"' if "," in text else text for text in texts)

@@ -8,12 +8,12 @@ from pathlib import Path
 
 
 def cpu_ms(work, seconds: float = 0.25) -> float:
-    work()
-    start, calls = time.process_time(), 0
-    while (spent := time.process_time() - start) < seconds:
+    """Repeat the work for about this long by the clock, and return the mean CPU time."""
+    start, end, calls = time.process_time(), time.monotonic() + seconds, 0
+    while not calls or time.monotonic() < end:
         work()
         calls += 1
-    return 1000 * spent / calls
+    return 1000 * (time.process_time() - start) / calls
 
 
 def command_cpu_ms(command: list[str], **options) -> tuple[float, str]:
