@@ -25,7 +25,10 @@ live: $(VENV)/has-yaml
 
 benchmark: $(VENV)/has-benchmark
 	$(BIN)/python benchmarks/compare.py
+	$(BIN)/python benchmarks/turns.py
 	$(BIN)/python benchmarks/features.py
+	$(BIN)/python benchmarks/chats.py
+	$(BIN)/python benchmarks/plugin_costs.py
 	$(BIN)/python benchmarks/stores.py
 	$(BIN)/python benchmarks/pages.py
 	$(BIN)/python benchmarks/batch.py
