@@ -1,7 +1,8 @@
 """What `wrap_request` works with: `send`, and the answer that it returns."""
 
+from collections.abc import Generator
 from contextlib import suppress
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, cast
 
 from .._errors import CapabilityError, PluginError, RequestError
 from .._prepare.digest import digest_of
@@ -32,8 +33,9 @@ class Answer:
         self._reply: Reply[Any] | None = None
         self._error: Exception | None = None
 
-    def __iter__(self) -> Self:
-        return self
+    def __iter__(self) -> Generator[Delta, None, Reply[Any]]:
+        # Type checkers know the value of `yield from` only if its operand is called a generator.
+        return cast("Generator[Delta, None, Reply[Any]]", self)
 
     def __next__(self) -> Delta:
         delta = self._next_delta()
