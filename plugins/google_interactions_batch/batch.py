@@ -14,7 +14,14 @@ from decimal import Decimal, InvalidOperation
 from pathlib import Path
 from typing import Any, Unpack
 
-from google_interactions import Model, Options, RequestError, StoreError, estimate_tokens
+from google_interactions import (
+    Model,
+    Options,
+    RequestError,
+    StoreError,
+    estimate_tokens,
+    import_extra,
+)
 from google_interactions_cost import is_priced
 
 from .answering import RowResult, answer
@@ -66,6 +73,7 @@ class Batch:
         id_column: str | None = None,
         **options: Unpack[Options[Any]],
     ) -> None:
+        import_extra("genai_prices", "batch")  # Otherwise the error would name only `cost`.
         given: dict[str, Any] = {name: x for name, x in options.items() if x is not None}
         effective = {**model.defaults, **given}
         if "continuation" in effective:
@@ -81,7 +89,6 @@ class Batch:
         self._model, self._options = model.with_plugins([BatchMeter()]), given
         self._settings = Settings(model, given)
         self._tier = self._settings.request.settings.get("service_tier")
-        # The price is looked up even without a cap, to report a missing extra before any spending.
         self._is_priced = is_priced(self._settings.request.model, self._tier)
 
     @property

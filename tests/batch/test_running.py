@@ -1,4 +1,5 @@
 import _thread
+import sys
 import threading
 from dataclasses import dataclass
 from decimal import Decimal
@@ -6,7 +7,7 @@ from decimal import Decimal
 import pytest
 
 from batches import USAGE, answers, asked, echo, echoes, lines, numbered, wait_until
-from google_interactions import Client, Function, RequestError
+from google_interactions import Client, Function, PluginError, RequestError
 from google_interactions_batch import Batch, read_results
 from google_interactions_ratelimit import RateLimit
 from google_interactions_testing import Call, Cite, Fail, Say
@@ -14,6 +15,12 @@ from services import free_port
 
 SCHEMA = {"type": "object", "properties": {"n": {"type": "integer"}}, "required": ["n"]}
 DAILY = "Quota exceeded, limit: 20 requests per day."
+
+
+def test_without_its_libraries_a_batch_names_its_own_extra(model, monkeypatch):
+    monkeypatch.setitem(sys.modules, "genai_prices", None)
+    with pytest.raises(PluginError, match=r"google-interactions\[batch\]"):
+        Batch(model)
 
 
 def test_a_result_holds_the_reply(batch, gemini, out, row_price):
