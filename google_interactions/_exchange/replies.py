@@ -8,7 +8,6 @@ from .._dialects.base import Dialect, Outcome
 from .._errors import InteractionsError, PluginError, ProtocolError
 from .._json import encode_json
 from .._plugins.manager import Plugins
-from .._prepare.linking import set_aside_huge_files
 from .._prepare.pipeline import Pipeline, encode_steps
 from .._records.attachments import Attachment
 from .._records.calls import ToolCall
@@ -16,7 +15,6 @@ from .._records.continuation import Continuation
 from .._records.messages import Message
 from .._records.reply import AudioDelta, Event, Reply, TextDelta, ThoughtDelta
 from .._records.request import Request
-from .._records.stand_ins import with_references
 from .._records.tools import HostedTool, HostedUse
 from .._records.usage import Usage
 from .._records.wire import WireRequest
@@ -78,6 +76,9 @@ def _input_steps(
     if not request.links:
         steps = wire.encoded_steps
         return lambda: tuple([step.data for step in steps]), {}
+    from .._prepare.linking import set_aside_huge_files  # Most programs never link a file.
+    from .._records.stand_ins import with_references
+
     pending = request.continuation.pending if request.continuation else ()
     said, huge_files = set_aside_huge_files(request.messages)
     messages = [  # The caller may change a call's arguments before the function is called.

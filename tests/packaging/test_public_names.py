@@ -65,5 +65,6 @@ def test_a_first_call_imports_nothing_that_it_does_not_use(gemini):
     heavy = "asyncio marshmallow sqlite3 pydantic django sqlalchemy redis opentelemetry yaml click"
     assert "google_interactions_audit" in loaded
     assert not set(heavy.split()).intersection(loaded)
-    unused = ("google_interactions._chat", "google_interactions._turn.state")
+    parts = ("_chat", "_turn.state", "_records.links")
+    unused = tuple(f"google_interactions.{part}" for part in parts)
     assert not [name for name in loaded if name.startswith(unused)]
