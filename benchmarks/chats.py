@@ -185,13 +185,14 @@ CASES = [
 ]
 
 
-def main(wanted: str = "") -> None:
+def print_cases(cases: list, wanted: str = "") -> None:
+    """Print a row for each case whose label holds `wanted`, and then delete the stores."""
     print_columns()
     with server.running() as url, folder:
-        for label, size, unit, case in CASES:
+        for label, size, unit, case in cases:
             if wanted in label:
                 print_case(label, size, unit, url, case)
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    print_cases(CASES, *sys.argv[1:])

@@ -9,9 +9,8 @@ from functools import partial
 from pathlib import Path
 
 import server
-from chats import QUESTION, chat_of, folder, send_and_undo, serial
+from chats import QUESTION, chat_of, folder, print_cases, send_and_undo, serial
 from features import history, model_at
-from scaling import print_case, print_columns
 
 from google_interactions import Client, Media
 from google_interactions_cache import Cache
@@ -85,13 +84,5 @@ CASES = [
 ]
 
 
-def main(wanted: str = "") -> None:
-    print_columns()
-    with server.running() as url, folder:
-        for label, size, unit, case in CASES:
-            if wanted in label:
-                print_case(label, size, unit, url, case)
-
-
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    print_cases(CASES, *sys.argv[1:])
