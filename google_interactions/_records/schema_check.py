@@ -1,6 +1,7 @@
 """Checks a tool's arguments against a JSON Schema that came without a loader.
 
-This covers the keywords that the service honours, so that a plain install can protect a handler.
+This covers the keywords that the service honours, and the lengths and patterns of strings, so that
+a plain install can protect a handler.
 """
 
 import json
@@ -114,11 +115,15 @@ def _expected_instead(value: Any, schema: Mapping[str, Any]) -> str | None:
             bound: Any = schema.get(keyword)
             if _has_type(bound, "number") and not holds(value, bound):
                 return f"{words} {bound}"
-    if isinstance(value, list):
-        if isinstance(least := schema.get("minItems"), int) and len(value) < least:
-            return f"at least {least} items"
-        if isinstance(most := schema.get("maxItems"), int) and len(value) > most:
-            return f"at most {most} items"
+    if isinstance(value, list | str):
+        size, unit = ("Items", "items") if isinstance(value, list) else ("Length", "characters")
+        if isinstance(least := schema.get(f"min{size}"), int) and len(value) < least:
+            return f"at least {least} {unit}"
+        if isinstance(most := schema.get(f"max{size}"), int) and len(value) > most:
+            return f"at most {most} {unit}"
+    pattern = schema.get("pattern")
+    if isinstance(value, str) and isinstance(pattern, str) and _matches(pattern, value) is False:
+        return f"a string that matches {pattern}"
     return None
 
 
@@ -128,11 +133,12 @@ def _has_type(value: object, kind: str) -> bool:
     return kind not in _TYPES or type(value) in _TYPES[kind]
 
 
-def _matches(pattern: str, name: str) -> bool:
+def _matches(pattern: str, text: str) -> bool | None:
+    """Return whether the text matches, or None if the pattern cannot be read."""
     try:
-        return re.search(pattern, name) is not None
+        return re.search(pattern, text) is not None
     except re.error:  # JSON Schema's patterns are JavaScript's, and Python lacks some of those.
-        return False
+        return None
 
 
 def _list(schema: Mapping[str, Any], keyword: str) -> list[Any]:

@@ -13,6 +13,7 @@ from . import watchdog
 
 _SECONDS = 10
 _last_process: WeakKeyDictionary[sa.Engine, int] = WeakKeyDictionary()
+_sqlite_files: WeakKeyDictionary[sa.Engine, sqlite.SQLiteStore] = WeakKeyDictionary()
 
 
 class Connector:
@@ -23,6 +24,8 @@ class Connector:
             raise StoreError(f"Give a synchronous Engine or a URL, not {type(given).__name__}")
         self._engine = given if isinstance(given, sa.Engine) else _engine_for(given)
         self.name = self._engine.dialect.name
+        self.sqlite_file = _sqlite_files.get(self._engine)
+        """The `sqlite` plugin's store for the same file, if the engine was made from its URL."""
         self.paramstyle = self._engine.dialect.paramstyle
         _last_process.setdefault(self._engine, os.getpid())
         # This overrides the app's isolation level: autocommit could save half a turn, and stricter
@@ -93,6 +96,8 @@ def _sqlite_engine(url: sa.URL) -> sa.Engine:
 @lru_cache
 def _file_engine(path: str) -> sa.Engine:
     connect = partial(sqlite.connect, path, _SECONDS)
-    return sa.create_engine(
+    engine = sa.create_engine(
         "sqlite://", creator=connect, poolclass=sa.NullPool, hide_parameters=True
     )
+    _sqlite_files[engine] = sqlite.SQLiteStore(path)
+    return engine

@@ -36,6 +36,10 @@ class SQLAlchemyStore(SQLStore):
     def __repr__(self) -> str:
         return f"<SQLAlchemyStore on {self._connector.name}>"
 
+    def erase_replaced(self) -> None:
+        if file := self._connector.sqlite_file:
+            file.erase_replaced()
+
     def _run(self, work: Callable[[Session], R], *, writes: bool) -> R:
         try:
             with time_limit(), self._connector.connect() as db:

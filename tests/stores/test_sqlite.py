@@ -240,6 +240,17 @@ def test_what_a_write_cuts_off_is_in_no_file(store, removed):
     assert b"secret" not in on_disk()
 
 
+def test_a_deletion_clears_the_wal_that_another_connection_keeps(store):
+    write(store, "other", 0, b"1")
+    with closing(sqlite3.connect("chats.db")) as db:
+        db.execute("PRAGMA journal_mode = WAL").fetchall()
+        db.execute("SELECT * FROM sqlite_master").fetchall()
+        write(store, "a", 0, b"secret")
+        assert b"secret" in on_disk()
+        store.delete("a")
+        assert b"secret" not in on_disk()
+
+
 def test_replacing_the_last_entries_pays_for_no_checkpoint():
     store, entry = SQLiteStore("chats.db"), with_file(b"file", 1_000_000)[0]
     write(store, "a", 0, entry, b"head")

@@ -84,6 +84,10 @@ def test_a_parameter_that_the_schema_leaves_out_keeps_its_default(schema):
         ({"exclusiveMinimum": 0}, 0.1, 0, "more than 0"),
         ({"items": STRING, "maxItems": 1}, ["a"], [1], r"it\[0\]: expected string"),
         ({"prefixItems": [STRING], "minItems": 1}, ["a", 1], [], "at least 1"),
+        ({"minLength": 2}, "ab", "😀", "at least 2 characters"),
+        ({"maxLength": 1}, "😀", "ab", "at most 1 characters"),
+        ({"pattern": "^[a-z]+$"}, "notes", "../notes", "a string that matches"),
+        ({"pattern": r"^\p{L}+$", "maxLength": 1}, "é", "éé", "at most 1"),  # Python lacks \p.
         ({"required": ["a"]}, {"a": 1}, {}, "it.a: required"),
         ({"additionalProperties": False}, {}, {"a": 1}, "it.a: unknown"),
         ({"additionalProperties": STRING}, {"a": ""}, {"a": 1}, "it.a: expected"),
