@@ -136,14 +136,12 @@ class Exchange:
                 error.may_have_acted, error.retryable, attempts.may_repeat = True, False, False
             charge = Charge(model=request.model)
             if part:
-                charge = meter.charge_for_reply(request, wire, part)
+                charge = meter.charge_for_reply(wire, part)
             elif sent:
                 charge = self._charge_for_failure(request, wire, receiver, cause)
             meter.report(plugins, request, wire, part, cause, charge)
             raise
-        meter.report(
-            plugins, request, wire, part, None, meter.charge_for_reply(request, wire, part)
-        )
+        meter.report(plugins, request, wire, part, None, meter.charge_for_reply(wire, part))
         if self._emit_events and not receiver.has_emitted:  # The closing event held the steps.
             yield from as_deltas(part)
         return final

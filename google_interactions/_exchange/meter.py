@@ -16,7 +16,7 @@ from .._records.wire import WireRequest
 logger = logging.getLogger("google_interactions")
 
 
-def charge_for_reply(request: Request, wire: WireRequest, reply: Reply[Any]) -> Charge:
+def charge_for_reply(wire: WireRequest, reply: Reply[Any]) -> Charge:
     written = "".join([reply.text, *reply.thoughts]) if reply.usage is None else ""
     return Charge(
         model=reply.model,
