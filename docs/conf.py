@@ -17,6 +17,8 @@ autodoc_member_order = "bysource"
 add_module_names = False
 python_use_unqualified_type_names = True
 html_show_copyright = False
+# The samples have lines of up to 100 characters.
+html_theme_options = {"page_width": "1180px", "body_max_width": "none", "code_font_size": "0.8em"}
 
 # Each page's samples run in an empty folder, against an emulator that `Client()` finds.
 doctest_global_setup = """
