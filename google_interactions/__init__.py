@@ -73,6 +73,7 @@ _LAZY_MODULES = {
     "InlineFile": "._records.links",
     "Link": "._records.links",
     "Metered": "._exchange.plain_request",
+    "PartialOutput": "._streams.partial_output",
     "PastTurns": "._chat.history",
     "Resume": "._turn.state",
     "Selection": "._chat.head",
@@ -91,6 +92,7 @@ if _typing.TYPE_CHECKING:
     from ._exchange.plain_request import HTTPResponse, Metered
     from ._exchange.send import Answer, Send
     from ._records.links import InlineFile, Link
+    from ._streams.partial_output import PartialOutput
     from ._turn.state import CallRecord, Resume
 else:
 
@@ -152,6 +154,7 @@ __all__ = [
     "Model",
     "Options",
     "OutputError",
+    "PartialOutput",
     "PastTurns",
     "PendingCallsError",
     "PluginError",

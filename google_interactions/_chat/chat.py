@@ -163,13 +163,13 @@ class Chat(Generic[T]):
 
         Args:
             after: A stream's `last_event_id`. The new stream then has only the later events, even
-                if their turn has ended since.
+                if their turn has ended since. A turn's id gives that turn from its beginning.
 
         Returns:
             The stream, or None if no turn is running.
 
         Raises:
-            RequestError: `after` is not an event's id.
+            RequestError: `after` is not the id of an event or a turn.
         """
         seen = None if after is None else Position.parse(after)
         log = self._setup.read(1 if seen is None else _RECENT_TURNS)

@@ -1,5 +1,6 @@
 """A turn's events, for a reader in any process. They are worked out from what is saved."""
 
+import re
 from collections import deque
 from collections.abc import Generator, Iterable, Iterator, Mapping
 from contextlib import suppress
@@ -7,7 +8,7 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 from .. import _errors
-from .._connection.deadline import Deadline
+from .._connection.deadline import Deadline, WaitReason
 from .._errors import ClosedError, ConflictError, InteractionsError, RequestError
 from .._exchange.validation import validate_reply
 from .._records.reply import Event, Flow, Reask, Reply, TextDelta, ThoughtDelta
@@ -39,10 +40,12 @@ class Position:
     @classmethod
     def parse(cls, event_id: object) -> Self:
         turn_id, *counts = str(event_id).split("-")
+        if not counts and re.fullmatch("[0-9a-f]{16}", turn_id):  # A turn's id is its beginning.
+            return cls(turn_id)
         if len(counts) != 5 or not all(
             c.isascii() and c.isdecimal() and len(c) < 12 for c in counts
         ):
-            raise RequestError("after= takes the id of an event from start or follow")
+            raise RequestError("after= takes the id of a turn, or of an event from start or follow")
         return cls(turn_id, *map(int, counts))
 
 
@@ -54,6 +57,8 @@ class Follower:
     ) -> None:
         self.seen = seen
         self.deadline: Deadline = setup.chain.service.deadline(options)
+        self.waiting_for: WaitReason | None = None
+        self.was_removed = False
         self._options = options
         self.event_ids: deque[str] = deque()
         self._setup, self._owner = setup, owner
@@ -76,6 +81,7 @@ class Follower:
                 turn_stamp = None
             with suppress(_ReadAgain):
                 log = self._setup.read(0)
+                self.waiting_for = log.head.waiting_for
                 if log.head.turn_stamp != turn_stamp or not is_running(log.head):
                     position, turn = self._find(log)
                     turn_stamp, pieces = log.head.turn_stamp, 0
@@ -103,6 +109,7 @@ class Follower:
                 turn, items = owner.turn, owner.draft[0 if is_new else item_count :]
                 item_count = len(owner.draft)
             self.deadline.remaining()
+            self.waiting_for = owner.waiting_for
             if is_over or turn is None or turn.id != self.seen.turn_id:
                 return
             if is_new:
@@ -114,6 +121,7 @@ class Follower:
     def _find(self, log: Log) -> tuple[int, StoredTurn]:
         position = self._unless_changed(log.position_of, self.seen.turn_id)
         if position is None:
+            self.was_removed = True
             raise self._own_failure() or ClosedError("The turn was removed before it had an answer")
         return position, log.turn(position)
 

@@ -5,6 +5,7 @@ import time
 from dataclasses import dataclass, field
 from typing import Any, Self
 
+from .._connection.deadline import WaitReason
 from .._json import encode_json
 
 LEASE_SECONDS = 25.0
@@ -39,6 +40,8 @@ class Head:
     """The Unix time at which a running turn's owner counts as dead, unless it renews the lease."""
     is_queued: bool = False
     """Whether the running turn still waits for a worker."""
+    waiting_for: WaitReason | None = None
+    """Why the running turn's request is held back, if it is."""
     title: str | None = None
     opening: str | None = None
     """The start of the first message, which is shown when there is no title."""
@@ -51,9 +54,10 @@ class Head:
         return self.stamp.partition(".")[0]
 
     def pack(self) -> bytes:
-        return encode_json(
-            {"head": vars(self) | {"selection": self.selection and vars(self.selection)}}
-        )
+        fields = vars(self) | {"selection": self.selection and vars(self.selection)}
+        if not self.waiting_for:
+            del fields["waiting_for"]
+        return encode_json({"head": fields})
 
     @classmethod
     def unpack(cls, line: bytes) -> Self:

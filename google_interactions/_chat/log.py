@@ -119,6 +119,7 @@ class Log:
             "updated": now,
             "lease_end": 0,
             "is_queued": False,
+            "waiting_for": None,
         }
         if not self.head.turn_count and not self.head.created:
             head["created"] = now
@@ -136,10 +137,10 @@ class Log:
         for position, turn in enumerate(turns, keep):
             self._turns[position], self._entries[position] = turn, entries[position - keep].data
 
-    def write_draft(self, keep: int, piece: Sequence[DraftItem], lease_end: float) -> None:
-        """Keep the first `keep` entries, add a piece of the running reply, and renew the lease."""
+    def write_draft(self, keep: int, piece: Sequence[DraftItem], **changes: Any) -> None:
+        """Keep the first `keep` entries, add a piece of the running reply, and change the head."""
         entries = [Entry(seal([encode_json({"draft": piece})], keep), {})] if piece else []
-        self._write(keep, entries, {"stamp": self._next_stamp(), "lease_end": lease_end})
+        self._write(keep, entries, {"stamp": self._next_stamp(), **changes})
 
     def write_head(self, **changes: Any) -> None:
         """Change only the head. A turn that is under way does not conflict with this."""

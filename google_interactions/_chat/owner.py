@@ -13,7 +13,7 @@ from contextvars import copy_context
 from itertools import groupby
 from typing import Any
 
-from .._connection.deadline import Deadline
+from .._connection.deadline import Deadline, WaitReason
 from .._errors import StoreError, TransportError
 from .._records.reply import Reply
 from .head import LEASE_SECONDS, Head
@@ -64,6 +64,10 @@ class Owner:
             return not self.has_ended and (self._deadline.in_tool or self._deadline.remaining() > 0)
         except TransportError:
             return False
+
+    @property
+    def waiting_for(self) -> WaitReason | None:
+        return self._deadline.waiting_for
 
     def write(self, keep: int, turns: Sequence[StoredTurn], **changes: Any) -> None:
         """Save the turn, which is the last of `turns`. A running one gets a lease."""
@@ -148,8 +152,10 @@ class Owner:
             self._is_idle = not piece
             lease_end = time.time() + LEASE_SECONDS
             is_due = lease_end - self.log.head.lease_end > _RENEWAL_SECONDS
-            if piece or (is_due and self.is_working):
-                self.log.write_draft(self.log.length_before_head, piece, lease_end)
+            reason = self.waiting_for
+            if piece or (self.is_working and (is_due or reason != self.log.head.waiting_for)):
+                keep = self.log.length_before_head
+                self.log.write_draft(keep, piece, lease_end=lease_end, waiting_for=reason)
             self._saved_items, self._tried_items = self._tried_items, 0
 
     def release(self) -> None:

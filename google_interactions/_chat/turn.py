@@ -71,6 +71,11 @@ class Turn:
         return last[0].text if last and last[0].role == "assistant" else ""
 
     @cached_property
+    def thoughts(self) -> list[str]:
+        """The summaries of the model's thinking, from all of its replies."""
+        return [thought for each in self._stored.rounds() for thought in each.thoughts]
+
+    @cached_property
     def calls(self) -> list[CallRecord]:
         """Its function calls, with their states and results."""
         return self._stored.calls()

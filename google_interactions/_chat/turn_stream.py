@@ -1,9 +1,8 @@
 """`TurnStream`: the stream of a started or followed turn, whose events have ids."""
 
-import time
 from collections.abc import Iterator
-from typing import Any
 
+from .._connection.deadline import WaitReason
 from .._records.reply import Event, T, TextDelta
 from .._streams.stream import Stream
 from .following import Follower, Position
@@ -22,6 +21,16 @@ class TurnStream(Stream[T]):
         """The id of the turn, as in `Chat.turns`."""
         self.last_event_id = str(follower.seen)
         """The id of the event that was last read, which `follow(after=)` takes."""
+
+    @property
+    def waiting_for(self) -> WaitReason | None:
+        """`"retry"` or `"rate_limit"` if the turn was held back when the stream was last read."""
+        return self._follower.waiting_for
+
+    @property
+    def was_removed(self) -> bool:
+        """Whether reading failed because the turn is gone, as a stopped regeneration is."""
+        return self._follower.was_removed
 
     def __next__(self) -> Event:
         event = super().__next__()
@@ -52,28 +61,3 @@ class TurnStream(Stream[T]):
     def iter_text(self) -> Iterator[str]:
         """Yield the pieces of the answer."""
         return (event.text for event in self if isinstance(event, TextDelta))
-
-    def wait(self, seconds: float) -> bool:
-        """Wait for the next event or for the end of the turn.
-
-        Args:
-            seconds: The longest time to wait.
-
-        Returns:
-            False if the time passed first.
-
-        Raises:
-            InteractionsError: Reading the next event would raise it.
-        """
-        end = time.monotonic() + seconds
-        while not any(self._unread):
-            self._started, self._unread = True, [next(self._items, _END)]
-            if self._unread[0] is _END:
-                self._unread.clear()
-                break
-            if not self._unread[0] and time.monotonic() >= end:
-                return False
-        return True
-
-
-_END: Any = object()

@@ -4,14 +4,15 @@ import os
 import socket
 import threading
 import time
-from collections.abc import Callable
-from contextlib import suppress
-from typing import TypeAlias, TypeVar
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from typing import Any, Literal, TypeAlias, TypeVar
 
 from .._errors import ClosedError, DeadlineError
 
 R = TypeVar("R")
 Waitable: TypeAlias = threading.Event | socket.socket
+WaitReason: TypeAlias = Literal["retry", "rate_limit"]
 
 _LONGEST = 1_000_000.0  # Seconds. Sockets and locks overflow on much longer waits.
 
@@ -33,6 +34,9 @@ class Deadline:
         self._pid = os.getpid()
         self.in_tool = False
         """Whether the caller's own function is running, which `cancel` does not interrupt."""
+        self.waiting_for: WaitReason | None = None
+        """The reason that `waiting` was given, while its block runs."""
+        self._relay: Callable[[Any, Deadline], Any] | None = None  # See `Stream.wait`.
 
     def remaining(self) -> float:
         """Return the seconds left. Raises `DeadlineError` or `ClosedError` if the call is over."""
@@ -60,6 +64,15 @@ class Deadline:
             )
         woken = threading.Event()
         self.wait_on(woken, woken.wait, seconds)
+
+    @contextmanager
+    def waiting(self, reason: WaitReason) -> Iterator[None]:
+        """Tell a started turn's followers the `reason` for a wait: `"retry"` or `"rate_limit"`."""
+        self.waiting_for = reason
+        try:
+            yield
+        finally:
+            self.waiting_for = None
 
     def cancel(self) -> None:
         """End the call, from any thread, even while it waits."""

@@ -88,13 +88,15 @@ class Attempts:
                 # The log leaves the error's message out, since a service may quote the prompt in
                 # it.
                 cause = f"{type(error).__name__} {getattr(error, 'status_code', '')}".strip()
+                is_limited = isinstance(error, RateLimitError)
             retries += 1
             subject = self.request.model if self.request else "a request"
             logger.warning(
                 "Retry %d of %d for %s in %.2f s, after %s",
                 *(retries, self.max_retries, subject, wait, cause),
             )
-            self.deadline.sleep(wait)
+            with self.deadline.waiting("rate_limit" if is_limited else "retry"):
+                self.deadline.sleep(wait)
         raise AssertionError("unreachable")
 
     def hide_secrets(self, error: BaseException) -> None:

@@ -1,6 +1,7 @@
 """The layers between a request and its reply: re-asks, `wrap_request` plugins, the exchange."""
 
 from collections.abc import Iterable
+from contextlib import closing
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -69,8 +70,10 @@ class Chain:
     def _start(self, request: Request, deadline: Deadline, emit_events: bool) -> Flow:
         if not self.pipeline.plugins.implements("wrap_request"):
             exchange = self._exchange(deadline, emit_events, CLIENTS_LIMITS)
-            return exchange.flow(request, self.pipeline.wire(request))
-        return self._wrapped(0, deadline, emit_events, request, CLIENTS_LIMITS)
+            flow = exchange.flow(request, self.pipeline.wire(request))
+        else:
+            flow = self._wrapped(0, deadline, emit_events, request, CLIENTS_LIMITS)
+        return _relayed_on_demand(flow, deadline) if emit_events else flow
 
     def _exchange(self, deadline: Deadline, emit_events: bool, limits: RetryLimits) -> Exchange:
         return Exchange(
@@ -111,6 +114,18 @@ class Chain:
         return (
             yield from Wrapping(self.pipeline, self.service, request, send_on, inner).flow(wrap)
         )
+
+
+def _relayed_on_demand(flow: Flow, deadline: Deadline) -> Flow:
+    """Move a request to a helper thread if the stream's reader has called `Stream.wait`."""
+    with closing(flow):
+        if deadline._relay is None:  # Entering `with` reads one item, and `wait` may follow that.
+            try:
+                yield next(flow)
+            except StopIteration as end:
+                reply: Reply[Any] = end.value
+                return reply
+        return (yield from deadline._relay(flow, deadline) if deadline._relay else flow)
 
 
 def _always_with_deltas(flow: Flow) -> Flow:

@@ -17,7 +17,10 @@ _NOTHING = object()
 
 
 class PartialOutput:
-    """Turns one call's events into snapshots of its structured output."""
+    """Turns one call's events into snapshots of its structured output.
+
+    `Stream.iter_partial` uses it. Use it yourself if you need the events as well.
+    """
 
     def __init__(self) -> None:
         self._start_again()
@@ -28,7 +31,7 @@ class PartialOutput:
         self._last: Any = _NOTHING
 
     def after_event(self, event: Event) -> Iterator[Any]:
-        """Yield the output so far, if this event added to it."""
+        """Yield the output so far, if the stream's next `event` added to it."""
         if isinstance(event, ToolCall | ToolResult | Reask):
             self._start_again()
         elif isinstance(event, TextDelta):
@@ -39,7 +42,7 @@ class PartialOutput:
                 yield self._last
 
     def at_end(self, reply: Reply[Any]) -> Iterator[Any]:
-        """Yield the whole output, unless it was the last snapshot."""
+        """Yield the whole output of the final `reply`, unless it was the last snapshot."""
         if reply.output_json is not None:
             if (whole := decode_json(reply.output_json)) != self._last:
                 yield whole

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import AsyncIterator, Generator, Iterator
-from contextlib import suppress
+import time
+from collections.abc import AsyncIterator, Callable, Generator, Iterator
+from contextlib import AbstractContextManager, nullcontext, suppress
+from functools import partial
 from itertools import chain
 from typing import TYPE_CHECKING, Any, Generic, Self, TypeVar
 
@@ -17,6 +19,8 @@ if TYPE_CHECKING:
 
 
 R = TypeVar("R")
+
+_LONGEST_POLL_SECONDS = 0.25
 
 
 def drain(flow: Generator[Any, None, R]) -> R:
@@ -92,6 +96,45 @@ class Stream(Generic[T]):
         for event in self:
             yield from output.after_event(event)
         yield from output.at_end(self._state.result())
+
+    def wait(
+        self,
+        seconds: float,
+        *,
+        thread_context: Callable[[], AbstractContextManager[object]] = nullcontext,
+    ) -> bool:
+        """Wait for the next event or for the end, so that a server can send heartbeats meanwhile.
+
+        From now on, a helper thread makes each request to the model, with a copy of the context
+        variables. Tools, `approve` and a chat's store stay on this thread, so a slow one delays
+        the return.
+
+        Args:
+            seconds: How long to wait. The wait may last a quarter of a second longer.
+            thread_context: Called on this thread before each request. The helper thread holds the
+                context manager that it returns.
+
+        Returns:
+            False if the time passed first.
+
+        Raises:
+            InteractionsError: Reading the next event would raise it.
+        """
+        if self._deadline._relay is None:
+            from .relay import relay
+
+            interval = min(max(seconds, 0.01), _LONGEST_POLL_SECONDS)
+            self._deadline._relay = partial(relay, interval=interval, thread_context=thread_context)
+        self._started, end = True, time.monotonic() + seconds
+        if any(self._unread):
+            return True
+        for event in self._items:
+            if event is not None:
+                self._unread = [event]
+                break
+            if time.monotonic() >= end:
+                return False
+        return True
 
     def reply(self) -> Reply[T]:
         """Read whatever is left, and return the reply. If the call failed, its error is raised."""

@@ -3,6 +3,7 @@
 import atexit
 import inspect
 import os
+import queue
 import threading
 import time
 import weakref
@@ -11,7 +12,6 @@ from concurrent.futures import Future
 from contextlib import suppress
 from contextvars import copy_context
 from functools import partial
-from queue import SimpleQueue
 from typing import TypeVar
 
 from .._connection.deadline import Deadline
@@ -28,7 +28,8 @@ class Worker:
 
     def __init__(self, items: Items, deadline: Deadline) -> None:
         self._items, self._deadline, self._pid = items, deadline, os.getpid()
-        self._jobs: SimpleQueue[Callable[[], None] | None] = SimpleQueue()
+        # The class is looked up now, because gevent may have replaced it since the import.
+        self._jobs: queue.SimpleQueue[Callable[[], None] | None] = queue.SimpleQueue()
         self._stopped = False
         serve = partial(copy_context().run, self._serve)
         self._thread = threading.Thread(target=serve, name="google-interactions", daemon=True)

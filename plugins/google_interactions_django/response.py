@@ -1,10 +1,8 @@
 """Django's responses, with one for events that is live under both WSGI and ASGI."""
 
 import asyncio
-from collections.abc import AsyncIterator
-from contextlib import AbstractContextManager, suppress
-from functools import partial
-from weakref import proxy
+from collections.abc import AsyncIterator, Iterator
+from contextlib import suppress
 
 from asgiref.sync import sync_to_async
 from django.core.exceptions import SynchronousOnlyOperation
@@ -14,7 +12,7 @@ from google_interactions_web import EventStream, WebResponse
 
 from .connections import release_connections
 from .request import last_event_id
-from .threads import reading_context
+from .threads import helper_context
 
 
 def to_django(answer: WebResponse) -> HttpResponseBase:
@@ -29,14 +27,20 @@ def to_django(answer: WebResponse) -> HttpResponseBase:
 class EventStreamResponse(StreamingHttpResponse):
     def __init__(self, events: EventStream) -> None:
         self._events = events
-        events.reading_context = partial(_before_reading, proxy(events))
-        super().__init__(events, headers=events.headers)
+        events.thread_context = helper_context
+        super().__init__(_read(events), headers=events.headers)
+
+    def close(self) -> None:
+        try:
+            self._events.close()  # A generator that never started cleans nothing up.
+        finally:
+            super().close()
 
     async def __aiter__(self) -> AsyncIterator[bytes]:
         """Under ASGI, read chunk by chunk, where Django would read to the end first.
 
         Each request has a thread of its own for `sync_to_async`, which has the request's database
-        connections. Reading starts there, so that they can be released and lent to the tools.
+        connections. The stream is read there, so that its tools run there.
         """
         if self.is_async:  # Middleware has replaced the content.
             async for part in super().__aiter__():
@@ -52,15 +56,23 @@ class EventStreamResponse(StreamingHttpResponse):
         reading = asyncio.ensure_future(sync_to_async(read)())
         reading.add_done_callback(lambda _: chunks.put_nowait(None))
         try:
-            while (chunk := await chunks.get()) is not None:
+            while (chunk := await self._next_or_heartbeat(chunks)) is not None:
                 yield chunk
         finally:  # Django does not close the response of a browser that has left.
             if not reading.done():
                 await asyncio.to_thread(self._events.close)
             await reading
 
+    async def _next_or_heartbeat(self, chunks: asyncio.Queue[bytes | None]) -> bytes | None:
+        try:
+            async with asyncio.timeout(self._events.heartbeat):
+                return await chunks.get()
+        except TimeoutError:  # The request's thread cannot send one while it runs a tool.
+            return b":\n\n"
 
-def _before_reading(events: EventStream) -> AbstractContextManager[None]:
-    """Run on the request's thread. `events` is weak, so that a dropped response closes its call."""
+
+def _read(events: EventStream) -> Iterator[bytes]:
+    """Run on the request's thread, after the middleware, which may have used the database."""
     events.skip_to(last_event_id())
-    return reading_context()
+    release_connections()
+    yield from events

@@ -1,4 +1,4 @@
-"""Gives the threads that run tools the request's connections, language and time zone."""
+"""Gives a stream's other threads the request's connections, language and time zone."""
 
 import threading
 from collections.abc import Iterator, Sequence
@@ -14,11 +14,11 @@ from .connections import release_connections
 _this_thread = threading.local()
 
 
-def reading_context() -> AbstractContextManager[None]:
+def helper_context() -> AbstractContextManager[None]:
     """Release the request's connections, and return a manager that lends them to another thread.
 
-    The request's thread only waits meanwhile. A transaction that is open, such as a test's, stays
-    open, and the other thread works inside it.
+    That thread asks the model and runs the plugins' hooks, while the request's thread only waits.
+    A transaction that is open, such as a test's, stays open, and the hooks work inside it.
     """
     release_connections()
     return _like_this_thread(connections.all(initialized_only=True))

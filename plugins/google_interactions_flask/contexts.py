@@ -1,4 +1,4 @@
-"""Flask's contexts, for tools that run on another thread after the view has returned."""
+"""Flask's contexts, for tools that run after the view has returned."""
 
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager

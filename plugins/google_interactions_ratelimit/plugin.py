@@ -70,7 +70,8 @@ class RateLimit:
         try:
             with self._queues.at_front(key, deadline):
                 while wait := self._take_room(key, wire, tokens):
-                    deadline.sleep(wait)
+                    with deadline.waiting("rate_limit"):
+                        deadline.sleep(wait)
         except BaseException as error:
             self._settle(wire, 0)
             if isinstance(error, DeadlineError):

@@ -27,8 +27,9 @@ class FifoQueues:
             waiting.append(is_first)
             waiting[0].set()
         try:
-            while not is_first.wait(_CHECK_SECONDS):
-                deadline.remaining()
+            with deadline.waiting("rate_limit"):
+                while not is_first.wait(_CHECK_SECONDS):
+                    deadline.remaining()
             yield
         finally:
             with lock:

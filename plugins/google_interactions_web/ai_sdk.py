@@ -51,13 +51,17 @@ class AISDKProtocol(Protocol):
         return read_submission(read_json(request), chat, limits, self.presenter.browser_tools)
 
     def history(self, turns: Sequence[Turn]) -> object:
-        return {"messages": list(ui_messages(turns, self.presenter))}
+        running = turns[-1].id if turns and turns[-1].status == "running" else None
+        return {"messages": list(ui_messages(turns, self.presenter)), "running": running}
 
     def start(self, turn_id: str | None, event_id: str | None) -> str:
         return _frames([{"type": "start"} | ({"messageId": turn_id} if turn_id else {})])
 
     def event(self, event: Event, event_id: str | None) -> str:
         return _frames(list(self._chunks(event)))
+
+    def waiting(self, reason: str | None) -> str:
+        return _frames([{"type": "data-waiting", "data": {"reason": reason}, "transient": True}])
 
     def partial(self, value: object) -> str:
         return _frames([{"type": "data-output", "id": "output", "data": value}])

@@ -97,6 +97,7 @@ def _answer(turn: Turn, data: Data, presenter: Presenter) -> Data:
     answers = [message for message in data["messages"] if message["role"] == "assistant"]
     last = len(answers) - bool(turn.calls and turn.text and not data["pending"])
     parts: list[Data] = [{"type": "step-start"}]
+    parts += [{"type": "reasoning", "text": t, "state": "done"} for t in data.get("thoughts", ())]
     parts += [part for each in answers[:last] for part in _text_parts(each)]
     parts += [_tool_part(call, data["pending"], presenter) for call in turn.calls]
     for each in answers[last:]:

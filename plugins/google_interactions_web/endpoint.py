@@ -11,9 +11,10 @@ from .events import EventStream, StreamOptions, make_protocol
 from .files import file_response, files_of
 from .http import WebRequest, WebResponse, json_response
 from .presenter import find_turn, visible_turns
-from .submission import Limits, bad_request
+from .submission import Limits, bad_request, is_json
 
 _METHODS = {"history": "GET", "send": "POST", "stream": "GET", "stop": "POST", "file": "GET"}
+_CHECKED_HEADERS = frozenset({"authorization", "x-csrftoken", "x-requested-with"})
 
 
 class ChatOptions(StreamOptions, total=False):
@@ -54,6 +55,8 @@ def answer_request(
     if request.method != (method := _METHODS[action]):
         error = VisitorError("wrong_method", f"This action takes {method}.")
         return json_response(error.as_dict(), error.status, Allow=method)
+    if method == "POST" and _may_be_forged(request):
+        return answer_error(VisitorError("forbidden", "The request came from another site."))
     try:
         response: WebResponse = getattr(endpoint, action)()
     except Exception as error:
@@ -128,9 +131,11 @@ class _Endpoint:
         can_skip = self._protocol.can_skip and not self._options.get("partial")
         after = self._request.headers.get("last-event-id") if can_skip else None
         try:
-            stream = self._chat.follow(after or None)
+            stream = self._chat.follow(after or self._request.query.get("turn") or None)
         except RequestError:
-            raise bad_request("Last-Event-ID is not the id of an event.") from None
+            raise bad_request(
+                "Last-Event-ID is not an event's id, or turn is not a turn's."
+            ) from None
         return _nothing_running() if stream is None else self._events(stream)
 
     def stop(self) -> WebResponse:
@@ -148,6 +153,12 @@ class _Endpoint:
     def _events(self, stream: Stream[Any]) -> WebResponse:
         events = EventStream(stream, chat=self._chat, **self._options)
         return WebResponse(headers=events.headers, body=events)
+
+
+def _may_be_forged(request: WebRequest) -> bool:
+    """Whether another site's page sent this, without the CORS check that JSON or a header needs."""
+    is_checked = is_json(request) or not _CHECKED_HEADERS.isdisjoint(request.headers)
+    return request.headers.get("sec-fetch-site") == "cross-site" and not is_checked
 
 
 def _nothing_running() -> WebResponse:

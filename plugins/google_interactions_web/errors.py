@@ -39,6 +39,7 @@ _CODES: ErrorMap = {
 }
 _OVERLOADED = ("overloaded", "The model is overloaded. Try again in a moment.")
 _STATUSES = {
+    "forbidden": 403,
     "not_found": 404,
     "wrong_method": 405,
     "approval_pending": 409,

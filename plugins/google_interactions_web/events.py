@@ -4,13 +4,22 @@ import json
 import math
 import threading
 import time
-from collections.abc import AsyncGenerator, Callable, Collection, Generator, Iterator
-from concurrent.futures import wait
+from collections.abc import AsyncGenerator, Callable, Collection, Generator, Iterable, Iterator
 from contextlib import AbstractContextManager, nullcontext, suppress
 from types import MappingProxyType
 from typing import Any, Literal, TypedDict, Unpack
 
-from google_interactions import Chat, ClosedError, Delta, Reply, RequestError, Stream, TurnStream
+from google_interactions import (
+    Chat,
+    ClosedError,
+    Delta,
+    Event,
+    PartialOutput,
+    Reply,
+    RequestError,
+    Stream,
+    TurnStream,
+)
 
 from .ai_sdk import AISDKProtocol
 from .errors import ErrorMap, check_error_map, report
@@ -38,6 +47,7 @@ _COMMENT = b":\n\n"
 # Each partial object repeats the last, so large ones are skipped to keep to this rate.
 _PARTIAL_BYTES_A_SECOND = 100_000
 _SMALL_PARTIAL_BYTES = 2000
+_POLL_SECONDS = 0.5
 
 
 class StreamOptions(TypedDict, total=False):
@@ -104,14 +114,16 @@ class EventStream:
             )
         self._stream, self._chat = stream, chat
         self._protocol = make_protocol(options, chat)
-        self._heartbeat = options.get("heartbeat", 15)
         self._errors = options.get("errors") or {}
         self._is_partial = options.get("partial", False)
+        self._next_partial_time = 0.0
         self._closed, self._closing = False, threading.RLock()
         self.headers = {**HEADERS, **self._protocol.headers}
         """The headers to send."""
-        self.reading_context: Callable[[], AbstractContextManager[object]] = nullcontext
-        """Called on the iterating thread. Its manager is held on the one that runs the tools."""
+        self.heartbeat = options.get("heartbeat", 15)
+        """The seconds of silence after which a comment is sent, or None."""
+        self.thread_context: Callable[[], AbstractContextManager[object]] = nullcontext
+        """As for `Stream.wait`: sets up the helper thread that makes each request to the model."""
 
     def skip_to(self, last_event_id: str | None) -> None:
         """Skip the events of a followed turn up to `last_event_id`. Call this before iterating."""
@@ -121,27 +133,22 @@ class EventStream:
 
     def __iter__(self) -> Generator[bytes, None, None]:
         try:
-            context = self.reading_context()
             yield self._opening()
-            if self._heartbeat is None:
-                with context:
-                    yield from (chunk for chunk, _ in self._chunks())
-            else:
-                yield from self._with_heartbeats(Reader(self._chunks(), context))
+            yield from (chunk for chunk, _ in self._chunks())
         finally:
             self.close()
 
     async def __aiter__(self) -> AsyncGenerator[bytes, None]:
         import asyncio  # It is slow to import.
 
-        context, reader = self.reading_context(), None
+        reader = None
         try:
             yield self._opening()
-            reader = Reader(self._chunks(), context)
+            reader = Reader(self._chunks())
             while not reader.is_exhausted:
                 arrival = asyncio.wrap_future(reader.arrival())
-                while not (await asyncio.wait([arrival], timeout=self._heartbeat))[0]:
-                    yield _COMMENT
+                while not (await asyncio.wait([arrival], timeout=self.heartbeat))[0]:
+                    yield _COMMENT  # A tool is running.
                 for chunk in reader.take():
                     yield chunk
         finally:
@@ -156,17 +163,6 @@ class EventStream:
         with self._closing:  # The reader must not release a connection that closing still uses.
             self._stream.close()
 
-    def _with_heartbeats(self, reader: Reader) -> Iterator[bytes]:
-        try:
-            while not reader.is_exhausted:
-                arrival = reader.arrival()
-                while not wait([arrival], self._heartbeat).done:
-                    yield _COMMENT
-                yield from reader.take()
-        finally:
-            self.close()
-            reader.stop().result()  # A running tool still needs the request's resources.
-
     def _opening(self) -> bytes:
         turn_id = self._stream.turn_id if isinstance(self._stream, TurnStream) else None
         return self._protocol.start(turn_id, self._event_id()).encode()
@@ -179,7 +175,7 @@ class EventStream:
     def _chunks(self) -> Chunks:
         try:
             try:
-                for frames, reads_ahead in self._partials() if self._is_partial else self._events():
+                for frames, reads_ahead in self._frames():
                     yield frames.encode() or _COMMENT, reads_ahead
                     if self._closed:  # Another thread may be inside the stream, closing it.
                         return
@@ -187,7 +183,7 @@ class EventStream:
             except ClosedError:
                 if self._closed:  # The browser left, which is not an error.
                     return
-                if not self._was_removed():
+                if not (isinstance(self._stream, TurnStream) and self._stream.was_removed):
                     raise
                 ending = self._ending(Reply.from_text("")) | {"status": "stopped"}
             yield self._protocol.done(ending).encode(), True
@@ -196,20 +192,49 @@ class EventStream:
         finally:
             self.close()
 
-    def _events(self) -> Iterator[tuple[str, bool]]:
-        for event in self._stream:
-            yield self._protocol.event(event, self._event_id()), isinstance(event, Delta)
+    def _frames(self) -> Iterator[tuple[str, bool]]:
+        output = PartialOutput()
+        for event in self._events():
+            if isinstance(event, str):
+                yield event, True
+            elif self._is_partial:
+                yield self._partials(output.after_event(event)), isinstance(event, Delta)
+            else:
+                yield self._protocol.event(event, self._event_id()), isinstance(event, Delta)
+        if self._is_partial:
+            yield self._partials(output.at_end(self._stream.reply())), True
 
-    def _partials(self) -> Iterator[tuple[str, bool]]:
-        not_before = 0.0
-        for value in self._stream.iter_partial():
-            if time.monotonic() < not_before:
-                yield "", True
+    def _events(self) -> Iterator[Event | str]:
+        """Yield the stream's events, and between them the frames that fill a silence."""
+        stream, announced = self._stream, None
+        if self.heartbeat is None and not isinstance(stream, TurnStream):
+            yield from stream
+            return
+        heartbeat, last_sent = self.heartbeat or math.inf, time.monotonic()
+        while True:
+            seconds = min(last_sent + heartbeat - time.monotonic(), _POLL_SECONDS)
+            is_ready = stream.wait(seconds, thread_context=self.thread_context)
+            reason = stream.waiting_for if isinstance(stream, TurnStream) and not is_ready else None
+            if reason != announced:
+                announced = reason
+                yield self._protocol.waiting(reason)
+            elif is_ready:
+                if (event := next(stream, None)) is None:
+                    return
+                yield event
+            elif time.monotonic() >= last_sent + heartbeat:
+                yield ""
+            else:
                 continue
-            frames = self._protocol.partial(value)
-            if len(frames) > _SMALL_PARTIAL_BYTES:
-                not_before = time.monotonic() + len(frames) / _PARTIAL_BYTES_A_SECOND
-            yield frames, False
+            last_sent = time.monotonic()
+
+    def _partials(self, values: Iterable[object]) -> str:
+        if not (snapshots := list(values)) or time.monotonic() < self._next_partial_time:
+            return ""
+        frames = self._protocol.partial(snapshots[-1])
+        if len(frames) > _SMALL_PARTIAL_BYTES:
+            self._next_partial_time = time.monotonic() + len(frames) / _PARTIAL_BYTES_A_SECOND
+        return frames
 
     def _ending(self, reply: Reply[Any]) -> dict[str, Any]:
         if self._chat and isinstance(self._stream, TurnStream):
@@ -220,8 +245,3 @@ class EventStream:
         if self._is_partial:
             ending["output"] = json.loads(reply.output_json or "null")
         return ending
-
-    def _was_removed(self) -> bool:
-        """Whether the turn no longer exists, as after an undo or a stopped regeneration."""
-        chat, stream = self._chat, self._stream
-        return bool(chat and isinstance(stream, TurnStream) and not find_turn(chat, stream.turn_id))

@@ -26,6 +26,8 @@ class WebRequest:
     read_body: Callable[[], bytes]
     read_form: Callable[[], tuple[Mapping[str, Sequence[str]], Sequence[Any]]]
     """Returns each field's values, and the uploads of the field `files`."""
+    limit_body: Callable[[int], object] = field(default=lambda _: None)
+    """Gets the most bytes that may be read, for a framework that has no limit of its own."""
 
 
 @dataclass(frozen=True, kw_only=True)

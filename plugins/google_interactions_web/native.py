@@ -75,6 +75,9 @@ class NativeProtocol(Protocol):
                 return _frame("reask", {}, event_id)
         return ""
 
+    def waiting(self, reason: str | None) -> str:
+        return _frame("waiting", {"reason": reason})
+
     def partial(self, value: object) -> str:
         return _frame("partial", {"value": value})
 

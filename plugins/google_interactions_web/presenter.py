@@ -56,6 +56,7 @@ class Presenter:
             "status": turn.status,
             "created": turn.created and turn.created.isoformat(),
             "messages": self.messages(turn),
+            **({"thoughts": turn.thoughts} if "thoughts" in self.reveal else {}),
             "calls": [
                 (self.result(call.result) if call.result else {})
                 | self.call(call)

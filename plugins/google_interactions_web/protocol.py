@@ -40,6 +40,10 @@ class Protocol(ABC):
         """Return the frames for an event."""
 
     @abstractmethod
+    def waiting(self, reason: str | None) -> str:
+        """Return the frames that say why the turn is held back, or that it no longer is."""
+
+    @abstractmethod
     def partial(self, value: object) -> str:
         """Return the frames for the structured output so far."""
 

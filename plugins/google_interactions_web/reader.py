@@ -1,11 +1,11 @@
-"""Reads a response's chunks on another thread, so that the server's thread can send heartbeats."""
+"""Reads a response's chunks on another thread, for an event loop that must not block."""
 
 import queue
 import threading
 from collections import deque
 from collections.abc import Generator, Iterator
 from concurrent.futures import Future
-from contextlib import AbstractContextManager, closing, suppress
+from contextlib import closing, suppress
 from contextvars import copy_context
 from typing import TypeAlias
 
@@ -16,12 +16,12 @@ Chunks: TypeAlias = Generator[tuple[bytes, bool], None, None]
 class Reader:
     """Reads ahead through text, but runs no tool until the chunk before it has been sent."""
 
-    def __init__(self, chunks: Chunks, context: AbstractContextManager[object]) -> None:
+    def __init__(self, chunks: Chunks) -> None:
         self._ready: deque[tuple[bytes, bool]] = deque()
         self._waiters: deque[Future[None]] = deque()
         self._may_go_on: queue.SimpleQueue[bool] = queue.SimpleQueue()  # gevent may replace it.
         self._ended = _uncancellable()
-        arguments = (self._run, chunks, context)
+        arguments = (self._run, chunks)
         threading.Thread(
             target=copy_context().run, args=arguments, name="google-interactions-web", daemon=True
         ).start()
@@ -55,9 +55,9 @@ class Reader:
         with suppress(IndexError):  # Both threads may come here, and one gets the waiter.
             self._waiters.pop().set_result(None)
 
-    def _run(self, chunks: Chunks, context: AbstractContextManager[object]) -> None:
+    def _run(self, chunks: Chunks) -> None:
         try:
-            with context, closing(chunks):
+            with closing(chunks):
                 for chunk in chunks:
                     self._ready.append(chunk)
                     if self._waiters:

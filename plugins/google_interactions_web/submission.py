@@ -24,12 +24,17 @@ class Limits:
     max_files: int = 10
     max_file_bytes: int = 20_000_000
 
+    @property
+    def max_body_bytes(self) -> int:
+        """The largest request. It allows for escapes and a copy of the history."""
+        return 4 * self.max_file_bytes + 12 * self.max_characters + 10_000_000
+
     def check_request(self, request: WebRequest) -> None:
-        """Refuse a huge body unread. The limit allows for escapes and a copy of the history."""
+        """Refuse a huge body unread, or as it is read if it does not state its length."""
         length = request.headers.get("content-length", "")
-        most = 4 * self.max_file_bytes + 12 * self.max_characters + 10_000_000
-        if length.isdecimal() and (len(length) > 18 or int(length) > most):
+        if length.isdecimal() and (len(length) > 18 or int(length) > self.max_body_bytes):
             raise VisitorError("too_long", "The request is too large.")
+        request.limit_body(self.max_body_bytes)
 
     def check_file_count(self, count: int) -> None:
         if count > self.max_files:

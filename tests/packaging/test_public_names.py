@@ -29,7 +29,7 @@ CORE = """
     ContextKey
     TurnStream
     Selection
-    PastTurns
+    PartialOutput PastTurns
     Conversation
     Turn
     CallRecord

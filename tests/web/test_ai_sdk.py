@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from google_interactions import Function, Media, ToolError, needs_approval
+from google_interactions import Client, Function, Media, ToolError, needs_approval
 from google_interactions_testing import Call, Cite, Fail, Say
 from services import require
 
@@ -107,7 +107,7 @@ def test_every_kind_of_part_live_and_from_the_history(gemini, model, open_page):
     assert "oslo" in page.messages[1]["metadata"]["search_suggestions"]
     assert chat.messages[0].parts[1].data == PNG
     live = [(each["id"], each.get("metadata")) for each in page.messages]
-    assert page.run("load()") == [[("file", address + "0"), "Hi"], answer[1:]]
+    assert page.run("load()") == [[("file", address + "0"), "Hi"], answer]
     assert [(each["id"], each.get("metadata")) for each in page.messages] == live
 
 
@@ -175,6 +175,26 @@ def test_resuming_and_stopping(gemini, model, open_page):
     assert page.run("chat.resumeStream()") == [["Hi"], ["ab"]]
     assert (page.messages[1]["metadata"]["status"], page.error) == ("stopped", None)
     gate.release(2)
+
+
+def test_an_answer_that_ends_between_the_history_and_resuming(gemini, model, open_page):
+    gate = threading.Event()
+    gemini.script(Say(["a", "b"], thoughts=["private"], pace=gate.wait))
+    chat = model.chat()
+    stream = chat.start("Hi")
+    page = open_page(chat)
+    assert page.run("load()") == [["Hi"]]
+    gate.set()
+    stream.reply()
+    assert page.run("chat.resumeStream()") == page.run("load()") == [["Hi"], ["ab"]]
+
+
+def test_a_wait_is_a_transient_part(gemini, model, open_page):
+    gemini.script(Fail(429, retry_after=50))
+    page = open_page(Client().model("m").chat())
+    page.run("chat.sendMessage({text: 'Hi'}); until(() => data?.reason === 'rate_limit')")
+    page.visitor.post("stop")
+    assert (page.run("until(() => chat.status === 'ready')"), page.error) == ([["Hi"], []], None)
 
 
 def test_trying_again_after_errors(gemini, model, open_page):

@@ -7,7 +7,8 @@ import pytest
 import requests
 
 from browser_events import wait_until
-from google_interactions import Function, Media, needs_approval
+from google_interactions import Client, ConflictError, Function, Media, needs_approval
+from google_interactions_ratelimit import RateLimit
 from google_interactions_testing import Call, Fail, Say
 from google_interactions_web import conversation_data
 from web_servers import Events
@@ -208,6 +209,64 @@ def test_a_queue_that_is_down_loses_no_question(gemini, model, site):
         "message": "Try later.",
     }
     assert said(visitor) == [("interrupted", "Hi")]
+
+
+@one_framework
+@pytest.mark.parametrize("queued", [False, True])
+@pytest.mark.parametrize(("status", "reason"), [(429, "rate_limit"), (503, "retry")])
+def test_the_page_learns_why_it_waits(gemini, site, status, reason, queued):
+    def work():
+        with pytest.raises(ConflictError):
+            chat.resume()
+
+    gemini.script(Fail(status, retry_after=50))
+    chat, worker = Client().model("m").chat(), threading.Thread(target=work)
+    visitor = site(chat, launch=(lambda id: worker.start()) if queued else None)
+    first = visitor.send(message="Hi")
+    assert first.until("waiting") == visitor.follow().until("waiting") == {"reason": reason}
+    visitor.post("stop")
+    assert first.until("waiting") == {"reason": None}
+    assert first.until("done")["status"] == "stopped"
+
+
+@one_framework
+def test_our_own_rate_limit_is_a_reason_to_wait(gemini, site):
+    gemini.default = "Hello"
+    model = Client(plugins=[RateLimit(requests_per_minute=1)]).model("m")
+    model.generate("Hi")
+    visitors = [site(model.chat()) for _ in range(2)]  # The second one queues behind the first.
+    for visitor in visitors:
+        assert visitor.send(message="Hi").until("waiting") == {"reason": "rate_limit"}
+    assert all(visitor.post("stop").json()["stopped"] for visitor in visitors)
+
+
+def test_another_site_cannot_post_a_form(gemini, model, site):
+    gemini.default = "Hello"
+    visitor, foreign = site(model.chat()), {"Sec-Fetch-Site": "cross-site"}
+    for action in ("send", "stop"):
+        response = visitor.post(action, data={"message": "Hi"}, headers=foreign)
+        assert failure(response) == (403, "forbidden")
+    assert visitor.turns() == []
+    # A browser sends these two only if the app's CORS headers allow it.
+    Events(visitor.post(json={"message": "Hi"}, headers=foreign)).until("done")
+    assert visitor.post("stop", headers=foreign | {"X-Requested-With": "fetch"}).ok
+
+
+@one_framework
+def test_a_body_without_a_length_is_limited_too(gemini, model, site):
+    visitor = site(model.chat(), max_characters=5, max_file_bytes=0)
+    pieces = iter([b'{"message": "Hi"', b" " * 10_000_100, b"}"])
+    response = visitor.post(data=pieces, headers={"Content-Type": "application/json"})
+    assert (failure(response), gemini.requests) == ((413, "too_long"), [])
+
+
+@one_framework
+@pytest.mark.parametrize("reveal", [[], ["thoughts"]])
+def test_the_history_has_thoughts_only_if_revealed(gemini, model, site, reveal):
+    gemini.script(Say("Hello", thoughts=["private"]))
+    visitor = site(model.chat(), reveal=reveal)
+    live = visitor.post(data={"message": "Hi"}).text
+    assert ("private" in live, "private" in visitor.get("history").text) == (bool(reveal),) * 2
 
 
 def test_conversation_data(gemini, client, model, tmp_path):

@@ -1,10 +1,11 @@
 import asyncio
+import threading
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from browser_events import read_events
+from browser_events import read_events, wait_until
 from google_interactions import (
     AudioDelta,
     Citation,
@@ -224,9 +225,13 @@ def test_an_unknown_event_is_not_sent(gemini, model, body):
     class Novel(Stream):
         def __init__(self, stream):
             self.reply, self.close = stream.reply, stream.close
+            self.events = iter([object(), AudioDelta(b"private")])
 
-        def __iter__(self):
-            return iter([object(), AudioDelta(b"private")])
+        def wait(self, seconds, thread_context):
+            return True
+
+        def __next__(self):
+            return next(self.events)
 
     gemini.script("Hello")
     assert [name for name, _ in parsed(body(Novel(model.stream("Hi"))))] == ["done"]
@@ -259,6 +264,24 @@ def test_generated_files_are_sent_under_a_harmless_type(gemini, model, body, giv
     gemini.script(Say("Here.", media=[Media.from_bytes(b"abc", given)]))
     [file] = parsed(body(model.stream("Draw")))[-1][1]["files"]
     assert file == {"kind": "image", "mime_type": sent, "url": f"data:{sent};base64,YWJj"}
+
+
+def test_a_regeneration_that_is_stopped_is_not_an_error(gemini, model, body, caplog):
+    gemini.script("Hello", Say("a b", pace=60))
+    chat = model.chat()
+    chat.send("Hi")
+    stream = chat.start(replace=chat.turns()[0].id)
+    chat.stop()
+    name, data = parsed(body(stream))[-1]
+    assert (name, data["status"], caplog.records) == ("done", "stopped", [])
+
+
+def test_a_dropped_response_leaves_no_thread(gemini, model):
+    gemini.script(Say("a b", pace=60))
+    chunks = iter(EventStream(model.chat().stream("Hi")))
+    assert any(b"text" in chunk for chunk in chunks)
+    del chunks
+    wait_until(lambda: "google-interactions-request" not in str(threading.enumerate()))
 
 
 def test_no_tool_runs_for_a_browser_that_has_left(gemini, model):

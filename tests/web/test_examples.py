@@ -309,7 +309,7 @@ def test_the_message_box_loses_nothing_and_waits_are_explained(site, service, pa
     page.mouse.down(click_count=2)  # The second half of a slow double click.
     page.mouse.up(click_count=2)
     page.clock.fast_forward(10_000)
-    expect(page.locator("#waiting")).to_contain_text(re.compile(r"Waiting for \d+ s.*rate limit"))
+    expect(page.locator("#waiting")).to_contain_text(re.compile(r"Waiting for \d+ s.*thinking"))
     gate.set()
     shows(page, "Hello", "One two")
     is_idle(page)
@@ -325,6 +325,12 @@ def test_the_message_box_loses_nothing_and_waits_are_explained(site, service, pa
     expect(box).to_be_empty()
     click(page, "Try again")
     shows(page, "Hello", "One two", "Again", "At last")
+
+    service.script(Fail(429, retry_after=50))
+    ask(page, "Once more")
+    expect(page.locator("#waiting")).to_contain_text("A rate limit is holding")
+    click(page, "Stop")
+    is_idle(page)
 
 
 def visitor(site):

@@ -16,7 +16,7 @@ from django.utils import timezone, translation
 import google_interactions_django
 import google_interactions_flask
 from browser_events import read_events, wait_until
-from google_interactions import Client, ClosedError, hookimpl
+from google_interactions import Client, ClosedError, Function, MemoryStore, hookimpl
 from google_interactions_testing import Call, Fail, Say
 from web_servers import Events, Visitor, asgi_server, wsgi_server
 
@@ -150,14 +150,64 @@ def test_django_tools_see_the_language_and_time_zone(gemini, model, serve):
     assert gemini.requests[1].json["input"][-1]["result"][0]["text"] == "nb Europe/Oslo"
 
 
+def test_the_apps_own_code_stays_on_the_views_thread(gemini, serve, request):
+    if request.node.callspec.params["serve"].endswith("-async"):
+        pytest.skip("An async view runs on an event loop")
+    local, seen = threading.local(), {}
+
+    def note(place):
+        seen.setdefault(place, set()).add(getattr(local, "tenant", None))
+        return True
+
+    class Store(MemoryStore):
+        def __getattribute__(self, name):
+            if (
+                name in ("load", "save", "read", "write")
+                and "lease" not in threading.current_thread().name
+            ):
+                note("store")
+            return super().__getattribute__(name)
+
+    class Redactor:
+        @hookimpl
+        def transform_request(self, request):
+            note("transform")
+
+    def make_stream():
+        local.tenant = "a"
+        model = Client(plugins=[Redactor()]).model("gemini-3.6-flash")
+        tool = Function("act", handler=lambda: note("tool"))
+        return model.chat(Store(), "1", tools=[tool], approve=lambda _: note("approve")).stream(
+            "Hi"
+        )
+
+    gemini.script(Call("act"), "Done.")
+    with visit(serve(make_stream)) as events:
+        assert list(events)[-1][0] == "done"
+    assert seen == {place: {"a"} for place in ("store", "transform", "approve", "tool")}
+
+
+def test_a_stream_that_the_view_has_entered_has_heartbeats(gemini, model, serve):
+    heard = threading.Event()
+    gemini.script(Say(["a", "b"], pace=heard.wait))
+    url, body = serve(model.stream("Hi").__enter__, heartbeat=0.01), b""
+    for chunk in requests.get(url, stream=True, timeout=30).iter_content(None):
+        body += chunk
+        if b"\n:\n\n" in body:
+            heard.set()
+    assert list(read_events([body]))[-1][1]["text"] == "ab"
+
+
 def test_the_heartbeat_frees_the_thread_of_a_visitor_who_left_a_silent_call(gemini, serve, caplog):
     gemini.script(Say(["a", "b"], pace=120))
     leave_early(serve, caplog, heartbeat=0.02)
-    wait_until(lambda: "google-interactions-web" not in str(threading.enumerate()))
+    wait_until(lambda: "google-interactions-request" not in str(threading.enumerate()))
 
 
 @pytest.mark.parametrize("method", ["stream", "start"])
-def test_there_are_heartbeats_in_every_kind_of_silence(gemini, serve, method):
+def test_there_are_heartbeats_in_every_kind_of_silence(gemini, serve, method, request):
+    # A WSGI server's thread cannot write while it runs an ordinary stream's tool.
+    in_tools = method == "start" or "asgi" in request.node.callspec.params["serve"]
     waiting, heard = threading.Event(), threading.Semaphore(0)
 
     def silence():
@@ -172,7 +222,7 @@ def test_there_are_heartbeats_in_every_kind_of_silence(gemini, serve, method):
 
     gemini.script(
         lambda request: silence() or Fail(503, retry_after=0),
-        Call("silence"),
+        Call("silence" if in_tools else "unknown"),
         Say(["a"], pace=silence),
     )
     chat = Client(plugins=[SlowRetries()]).model("gemini-3.6-flash").chat(tools=[silence])
@@ -185,7 +235,7 @@ def test_there_are_heartbeats_in_every_kind_of_silence(gemini, serve, method):
             waiting.clear()
             beats, silences = 0, silences + 1
             heard.release()
-    assert (silences, list(read_events([body]))[-1][0]) == (4, "done")
+    assert (silences, list(read_events([body]))[-1][0]) == (3 + in_tools, "done")
 
 
 def test_a_followed_turn_honours_last_event_id(gemini, model, serve):

@@ -10,6 +10,10 @@ import { showTurns } from "./turns.js";
 const $ = (selector) => document.querySelector(selector);
 const otherTabs = new BroadcastChannel("chat");
 const PATIENCE_SECONDS = 5;
+const WAITS = {
+  retry: "The model did not answer, and will be asked again.",
+  rate_limit: "A rate limit is holding the request back.",
+};
 
 let conversation;
 let wasRunning = false;
@@ -88,9 +92,10 @@ function setText(node, text) {
 function waitingText() {
   if (!conversation.isRunning || conversation.loadFailure) return "";
   const seconds = Math.floor((Date.now() - conversation.lastEventTime) / 1000);
-  if (seconds < PATIENCE_SECONDS) return "Answering…";
-  return `Waiting for ${seconds} s. The model is thinking or busy, or a rate limit is holding the
-    request back. You can stop, or leave and come back for the answer.`;
+  const cause = WAITS[conversation.waitingFor];
+  if (!cause && seconds < PATIENCE_SECONDS) return "Answering…";
+  return `Waiting for ${seconds} s. ${cause ?? "The model is thinking or busy."} You can stop, or
+    leave and come back for the answer.`;
 }
 
 composer.setUp({

@@ -14,6 +14,8 @@ export class Conversation {
   loadFailure = "";
   isSending = false;
   lastEventTime = Date.now();
+  /** Why the running turn is held back: "retry", "rate_limit" or null. */
+  waitingFor = null;
 
   #onChange;
   #requests = new AbortController();
@@ -97,8 +99,9 @@ export class Conversation {
         if (response) await this.#read(response, signal);
         const { turns } = await getJson(`${this.path}/history`, signal);
         const isRunning = turns.at(-1)?.status === "running";
-        response = isRunning ? await request(`${this.path}/stream`, { signal }) : null;
-        // The stream repeats the running turn from its beginning. With 204, it has just ended.
+        const stream = `${this.path}/stream?turn=${turns.at(-1)?.id}`;
+        response = isRunning ? await request(stream, { signal }) : null;
+        // The stream repeats the turn from its beginning. With 204, it has just been removed.
         if (response?.status === 204) response = null;
         if (response) turns.push(withoutAnswer(turns.pop()));
         this.#update({ turns, loadFailure: "" });
@@ -116,7 +119,7 @@ export class Conversation {
 
   async #read(response, signal) {
     let hasEnded = false;
-    this.#draft = null;
+    this.#draft = this.waitingFor = null;
     this.#isReading = true;
     try {
       await readEvents(response, signal, (name, data) => {
@@ -138,6 +141,8 @@ export class Conversation {
       this.#draft.text += data.text;
     } else if (name === "reask" && this.#draft) {
       this.#draft.text = "";
+    } else if (name === "waiting") {
+      this.waitingFor = data.reason;
     } else if (name === "tool_call") {
       this.#draft = null;
       turn.calls.push({ ...data, state: "started" });

@@ -7,10 +7,11 @@ const ai = await import(`ai-${version}`);
 class Chat extends ai.AbstractChat {}
 
 let chat;
+let data;
 let toolCalls = [];
 
 async function load() {
-  const { messages } = await (await fetch(`${url}history`)).json();
+  const { messages, running } = await (await fetch(`${url}history`)).json();
   if (messages.length) await ai.validateUIMessages({ messages });
   const state = {
     status: "ready",
@@ -24,8 +25,9 @@ async function load() {
     state,
     transport: new ai.DefaultChatTransport({
       api: `${url}send`,
-      prepareReconnectToStreamRequest: () => ({ api: `${url}stream` }),
+      prepareReconnectToStreamRequest: () => ({ api: `${url}stream?turn=${running ?? ""}` }),
     }),
+    onData: (part) => (data = part.data),
     onToolCall: ({ toolCall }) => void toolCalls.push(toolCall.toolName),
     sendAutomaticallyWhen: (options) =>
       ai.lastAssistantMessageIsCompleteWithApprovalResponses(options) ||
