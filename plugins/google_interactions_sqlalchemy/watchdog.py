@@ -48,9 +48,18 @@ class _Watchdog:
             operation.sockets.append(socket.socket(fileno=socket.dup(connection.fileno())))
             self._operations.add(operation)
             if not self._running:
-                name = "google-interactions-watchdog"
-                threading.Thread(target=self._run, name=name, daemon=True).start()
-                self._running = True
+                self._start()
+
+    def _start(self) -> None:
+        name = "google-interactions-watchdog"
+        try:
+            threading.Thread(target=self._run, name=name, daemon=True).start()
+            self._running = True
+        except RuntimeError:
+            # Python 3.12.0 to 3.12.2 start no thread once the main one has ended, as it may after
+            # `Chat.start`. To save that turn with no time limit is better than to lose it.
+            if threading.main_thread().is_alive():
+                raise
 
     def release(self, operation: _Operation) -> None:
         with self._lock:

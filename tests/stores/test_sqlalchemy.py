@@ -3,6 +3,8 @@
 import select
 import socket
 import socketserver
+import subprocess
+import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -12,6 +14,7 @@ import sqlalchemy as sa
 
 from google_interactions import Client, StoreError
 from google_interactions_sqlalchemy import SQLAlchemyStore
+from google_interactions_testing import Say
 from storages import TABLES, run_sql, with_file, write
 
 
@@ -28,6 +31,17 @@ def test_a_client_for_each_request_shares_one_connection(gemini, empty_postgres)
             thread.submit(stores[-1].load, "a").result()
         seen.update(sessions(empty_postgres, "shared"))
     assert len(seen) == 1
+
+
+def test_a_script_that_ends_after_start_saves_the_answer(gemini, model, empty_postgres):
+    gemini.script(Say("Hello", delay=2.5))  # The watchdog's thread ends meanwhile.
+    url = f"sqlalchemy+{empty_postgres}"
+    script = f"""
+from google_interactions import Client
+Client().model("gemini-3.6-flash").chat({url!r}, "a").start("Hi")
+"""
+    subprocess.run([sys.executable, "-c", script], check=True)
+    assert [turn.text for turn in model.chat(url, "a").turns()] == ["Hello"]
 
 
 def test_a_dropped_connection_is_replaced(empty_postgres):
