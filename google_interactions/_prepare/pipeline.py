@@ -71,7 +71,9 @@ class Pipeline:
                 merged.get("timeout", self.timeout),
             ),
             tool_choice=tuple(choice) if isinstance(choice, list) else choice,
-            output=resolve_output(merged.get("output"), self.plugins),
+            output=resolve_output(
+                merged.get("output"), self.plugins, check_dict="reasks" in merged
+            ),
             stream=merged.get("stream", False),
             extra=merged.get("extra", {}),
             context=merged.get("context"),

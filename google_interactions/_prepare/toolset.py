@@ -11,6 +11,7 @@ from .._errors import CapabilityError, RequestError
 from .._json import copy_json
 from .._plugins.manager import Plugins
 from .._records.handlers import name_of
+from .._records.schema_check import check_value
 from .._records.tool_sets import SetNeedingApproval, ToolSet
 from .._records.tools import Function, HostedTool, TypeSchema, needs_approval
 
@@ -66,11 +67,19 @@ def check_tools(
             raise RequestError(f"tool_choice names {name!r}, which is not a function in tools=")
 
 
-def resolve_output(output: object, plugins: Plugins) -> TypeSchema | None:
+def resolve_output(
+    output: object, plugins: Plugins, *, check_dict: bool = False
+) -> TypeSchema | None:
     if output is None or isinstance(output, TypeSchema):
         return output
     if isinstance(output, Mapping):
-        return TypeSchema(copy_json(output, "The output schema"))
+        schema = copy_json(output, "The output schema")
+
+        def load(value: object) -> object:
+            check_value(value, schema)
+            return value
+
+        return TypeSchema(schema, load) if check_dict else TypeSchema(schema)
     if inspect.isroutine(output) or isinstance(output, functools.partial):
         raise RequestError("output takes a type or a schema, not a function")
     return _schema_for(output, plugins)

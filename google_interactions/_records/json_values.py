@@ -84,6 +84,9 @@ class JSONConverter:
             return self._object(zip(value._fields, value, strict=True))
         if "sqlite3.Row" in classes:
             return self._object(zip(value.keys(), value, strict=True))
+        # A mapped class may be a dataclass or a pydantic model too, as SQLModel's are.
+        if hasattr(type(value), "__mapper__"):
+            raise ConversionError(f"a {type(value).__name__} is a database row. Choose its fields")
         if dataclasses.is_dataclass(value) and not isinstance(value, type):
             names = [each.name for each in dataclasses.fields(value)]
             return self._object((name, getattr(value, name)) for name in names)

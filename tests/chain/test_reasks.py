@@ -74,3 +74,9 @@ def test_json_is_not_picked_out_of_other_text(gemini, model_with, text):
     gemini.script(text)
     with pytest.raises(OutputError):
         model_with().generate("Hello", output=list[int])
+
+
+def test_a_schema_given_as_a_dict_is_checked_when_reasks_is_given(gemini, model):
+    schema = {"type": "object", "properties": {"code": {"type": "string", "maxLength": 2}}}
+    gemini.script('{"code": "NOR"}', '{"code": "NO"}')
+    assert model.generate("Norway?", output=schema, reasks=1).parsed == {"code": "NO"}

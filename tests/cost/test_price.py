@@ -163,7 +163,8 @@ def test_a_recorded_stream_without_a_search_counter_is_billed_for_its_queries(
     gemini.script(Recording(recordings / "captures" / "vercel-google-search-stream").response())
     reply = model.generate("News?", stream=True)
     assert reply.model == "gemini-2.5-flash"
-    tokens = Decimal(reply.usage.input_tokens * 30 + reply.usage.output_tokens * 250) / 10**8
+    prompt_tokens = reply.usage.input_tokens - reply.usage.tool_use_tokens  # Search adds for free.
+    tokens = Decimal(prompt_tokens * 30 + reply.usage.output_tokens * 250) / 10**8
     assert price(reply, at=AT) == tokens + Decimal("0.035")
 
 
