@@ -9,13 +9,14 @@ import random
 import statistics
 import sys
 from concurrent.futures import ProcessPoolExecutor
+from functools import lru_cache, partial
 
 import contenders
 import server
 from tables import print_heading, print_row
 from timing import command_cpu_ms, compile_sources, cpu_ms
 
-ROUNDS = 9
+ROUNDS = 7
 TITLES = {"ours": "Ours", "bare": "Bare", "sdk": "SDK", "litellm": "LiteLLM"}
 WORK = {
     "One short call": ("text-20", {}),
@@ -46,14 +47,20 @@ def history_for(name: str, turns: int):
     )
 
 
-def measure(name: str, url: str, work: dict) -> float:
+@lru_cache(maxsize=1)
+def prepared(name: str, url: str, **work):
+    """Return the work as a function, once it has been seen to give the right answer."""
     ask = contenders.CONTENDERS[name](url)
     if "history" in work:
         work["history"] = history_for(name, work["history"])
     if "image" in work:
         work["image"] = random.Random(0).randbytes(work["image"])
     assert ask(**work).count("word") == int(url.rpartition("-")[2])
-    return cpu_ms(lambda: ask(**work))
+    return partial(ask, **work)
+
+
+def measure(name: str, url: str, work: dict) -> float:
+    return cpu_ms(prepared(name, url, **work))
 
 
 def cold_start(name: str, url: str) -> tuple[float, float]:
