@@ -94,9 +94,13 @@ def run_together(executions: Sequence[Execution]) -> Generator[Execution, None, 
                 name="google-interactions-tool",
                 daemon=False,
             )
-            thread.start()
-            threads.append(thread)
-        for _ in threads:
+            try:
+                thread.start()
+            except RuntimeError:  # Python 3.12.0 to 3.12.2 start none after the main thread ends.
+                thread.run()
+            else:
+                threads.append(thread)
+        for _ in executions:
             yield ended.get()
     finally:
         for thread in threads:
