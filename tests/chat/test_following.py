@@ -12,6 +12,7 @@ import pytest
 
 from chatting import counted, texts
 from google_interactions import (
+    Client,
     ConflictError,
     Function,
     InteractionsError,
@@ -22,6 +23,7 @@ from google_interactions import (
     ThoughtDelta,
     ToolCall,
     ToolResult,
+    hookimpl,
 )
 from google_interactions_testing import Call, Fail, Say
 from wire import eventually
@@ -234,3 +236,29 @@ def test_wait_says_whether_an_event_is_ready(gemini, model, gate):
     assert stream.wait(20) and next(stream) == TextDelta("One") and not stream.wait(0)
     gate.open()
     assert stream.wait(20) and "".join(stream.iter_text()) == " two" and stream.wait(0)
+
+
+def test_a_follower_learns_why_the_turn_waits_and_when_it_goes_on(gemini, url, start, gate):
+    class Holder:
+        @hookimpl
+        def exchange_starting(self, deadline):
+            with deadline.waiting("rate_limit"):
+                released.wait(30)
+
+    released = fork.Event()
+    gemini.script(lambda request: gate() or "Hello")
+    stream = start(Client(plugins=[Holder()]).model("gemini-3.6-flash").chat(url, "a"), "Hi")
+    eventually(lambda: not stream.wait(0) and stream.waiting_for == "rate_limit")
+    released.set()
+    eventually(lambda: not stream.wait(0) and stream.waiting_for is None)
+    gate.open()
+    assert stream.reply().text == "Hello"
+
+
+def test_a_turns_id_follows_it_from_its_beginning_after_it_has_ended(gemini, model):
+    gemini.script("One", "Two")
+    chat = model.chat()
+    chat.start("Hi").reply()
+    chat.send("Again")
+    assert "".join(chat.follow(chat.turns()[0].id).iter_text()) == "One"
+    assert chat.follow("0" * 16) is None
