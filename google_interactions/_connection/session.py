@@ -16,7 +16,6 @@ from .internals import watch_session
 from .watch import Watch
 
 _POOL_SIZE = 128  # More threads than this still work, but do not all keep their connections.
-_MAX_ROUTES = 32
 
 
 class _RequestInPieces(requests.PreparedRequest):
@@ -32,32 +31,7 @@ class _RequestInPieces(requests.PreparedRequest):
         return self.encoded.data
 
 
-class _RouteCachingAdapter(HTTPAdapter):
-    """Looks each address up once, which saves a tenth of a short call's CPU time.
-
-    A session of our own never changes its proxies or its certificates.
-    """
-
-    def __init__(self) -> None:
-        super().__init__(pool_maxsize=_POOL_SIZE)
-        self.routes: dict[str, tuple[Any, str]] = {}
-        """For each address, its pool and the target of its request line."""
-
-    def get_connection_with_tls_context(
-        self, request: Any, verify: Any, proxies: Any = None, cert: Any = None
-    ) -> Any:
-        if route := self.routes.get(request.url):
-            return route[0]
-        pool = super().get_connection_with_tls_context(request, verify, proxies, cert)
-        if len(self.routes) >= _MAX_ROUTES:  # Each upload, for one, has an address of its own.
-            self.routes = {}
-        self.routes[request.url] = pool, super().request_url(request, proxies)
-        return pool
-
-    def request_url(self, request: Any, proxies: Any) -> Any:
-        route = self.routes.get(request.url)
-        return route[1] if route else super().request_url(request, proxies)
-
+class _Adapter(HTTPAdapter):
     def add_headers(self, request: Any, **kwargs: Any) -> None:
         """Swap in the body's pieces. `requests` calls this method just before it sends."""
         if isinstance(request, _RequestInPieces):
@@ -69,7 +43,7 @@ class OwnSession(requests.Session):
 
     def __init__(self) -> None:
         super().__init__()
-        self._adapter = _RouteCachingAdapter()
+        self._adapter = _Adapter(pool_maxsize=_POOL_SIZE)
         self.mount("https://", self._adapter)
         self.mount("http://", self._adapter)
         watch_session(self, "https://")
@@ -96,9 +70,6 @@ class OwnSession(requests.Session):
 
     def close(self) -> None:
         # urllib3 would leave a pool open for as long as any response refers to it.
-        routes, self._adapter.routes = self._adapter.routes, {}
-        for routed, _ in list(routes.values()):
-            routed.close()
         for manager in (self._adapter.poolmanager, *self._adapter.proxy_manager.values()):
             for key in manager.pools.keys():  # noqa: SIM118 (the container cannot be iterated)
                 if pool := manager.pools.get(key):
