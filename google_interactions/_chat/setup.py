@@ -48,4 +48,4 @@ class ChatSetup:
 
 def check_store(store: object) -> None:
     if isinstance(store, type) or not hasattr(store, "load"):
-        raise RequestError("storage must be a Store, or a URL such as 'sqlite:///chats.db'")
+        raise RequestError("storage must be a Store or a store's URL")
