@@ -7,7 +7,6 @@ from dataclasses import replace
 from typing import Any, TypeVar
 
 from .._errors import (
-    BusyError,
     ConflictError,
     RequestError,
     StoreError,
@@ -24,9 +23,7 @@ from .._stores.entries import index_key, is_draft, later_version, unseal
 from .._turn.driver import new_turn_id
 from .head import now_in_microseconds
 from .importing import turn_from_steps
-from .log import Log
-from .opening import BUSY
-from .owner import is_running, local_owner
+from .owner import local_owner
 from .packing import Packer
 from .removed_files import RemovedFiles
 from .setup import ChatSetup
@@ -136,15 +133,13 @@ def extend(setup: ChatSetup, messages: Sequence[Message]) -> None:
     pipeline = setup.chain.pipeline
     template = pipeline.template(messages, {"context": setup.options.get("context")})
     has_instruction = any(message.role == "system" for message in messages)
-    log = _idle(setup, 1)
+    log = setup.read_idle(1)
     if log.head.status == "paused":
         raise RequestError("The chat is paused on a call. Answer it, or undo the turn, first")
     count, last = log.head.turn_count, log.last_turn()
     if last and last.notes["dialect"] != template.dialect:
         raise RequestError(f"The chat is in the {last.notes['dialect']} dialect")
-    instruction = last.notes["instruction"] if last else None
-    if isinstance(instruction, str):
-        instruction = count - 1
+    instruction: str | int | None = log.instruction_position()
     packer = Packer(setup.plugins)
     turns: list[StoredTurn] = []
     for said in _split_into_turns(messages):
@@ -163,17 +158,10 @@ def extend(setup: ChatSetup, messages: Sequence[Message]) -> None:
 
 
 def reset_instruction(setup: ChatSetup) -> None:
-    log = _idle(setup, 1)
+    log = setup.read_idle(1)
     if (last := log.last_turn()) and last.notes["instruction"] is not None:
         turn = Packer(setup.plugins).pack(replace(last.state(), instruction=None))
         log.write_turns(log.head.turn_count - 1, [turn], updated=log.head.updated)
-
-
-def _idle(setup: ChatSetup, last: int | None) -> Log:
-    log = setup.read(last)
-    if is_running(log.head):
-        raise BusyError(BUSY)
-    return log
 
 
 def _retrying(try_once: Callable[[], R]) -> R:

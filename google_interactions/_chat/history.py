@@ -13,7 +13,7 @@ from .._records.messages import Message
 from .._records.usage import Usage
 from .head import Selection
 from .log import Log
-from .part_format import fields_of
+from .part_format import dump_usage
 from .setup import ChatSetup
 from .turn import Turn, turns_of
 
@@ -38,7 +38,7 @@ class PastTurns:
     """The chat's `summarize`, or None."""
     context: Any
     _log: Log = field(repr=False)
-    _usages: list[Usage] = field(default_factory=list, repr=False)
+    _usages: list[dict[str, Any]] = field(default_factory=list, repr=False)
 
     def turns(self, start: int, stop: int | None = None) -> list[Turn]:
         """Read a range of turns from the store.
@@ -53,7 +53,7 @@ class PastTurns:
 
     def add_usage(self, usage: Usage | None) -> None:
         """Add the `usage` of a request that wrote a summary to `chat.usage`."""
-        self._usages += (usage.parts or [usage]) if usage else []
+        self._usages += dump_usage(usage)
 
 
 def select(
@@ -90,7 +90,7 @@ def select(
         raise PluginError(f"select_history must start at a turn from 0 to {count}")
     # A new summary is saved at once, so that it is not lost if the turn fails.
     elif chosen.summary and chosen != saved:
-        spent = [*log.head.summary_usage, *(fields_of(each, "parts") for each in past._usages)]
+        spent = [*log.head.summary_usage, *past._usages]
         log.write_head(selection=chosen, summary_usage=spent)
     return chosen
 

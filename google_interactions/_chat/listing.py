@@ -51,7 +51,7 @@ class Conversation:
 def conversations(
     store: Store, plugins: Plugins, prefix: str, status: str | None, limit: int, after: str | None
 ) -> list[Conversation]:
-    _check_prefix(prefix)
+    check_text(prefix, "The prefix")
     if status is not None and status not in get_args(TurnStatus):
         raise RequestError(f"status must be one of {', '.join(get_args(TurnStatus))}")
     if type(limit) is not int or not 1 <= limit <= _MAX_PAGE:
@@ -66,7 +66,7 @@ def conversations(
 def purge(
     store: Store, plugins: Plugins, client: object, prefix: str, before: datetime | None
 ) -> int:
-    _check_prefix(prefix)
+    check_text(prefix, "The prefix")
     if before is not None and getattr(before, "tzinfo", None) is None:
         raise RequestError("before must be a datetime with a time zone")
     if before is None or before.timestamp() > time.time():
@@ -153,7 +153,3 @@ def _parse_cursor(cursor: str | None) -> tuple[int, bytes] | None:
         if len(updated) < 19 and len(digest) == 64:
             return int(updated), bytes.fromhex(digest)
     raise RequestError("after= takes the cursor of a listed conversation")
-
-
-def _check_prefix(prefix: object) -> None:
-    check_text(prefix, "The prefix")

@@ -63,6 +63,12 @@ class Log:
     def last_turn(self) -> StoredTurn | None:
         return self.turn(self.head.turn_count - 1) if self.head.turn_count else None
 
+    def instruction_position(self) -> int | None:
+        """Return the position of the turn that holds the system instruction in force, if any."""
+        last = self.last_turn()
+        instruction: str | int | None = last.notes["instruction"] if last else None
+        return self.head.turn_count - 1 if isinstance(instruction, str) else instruction
+
     def position_of(self, turn_id: str) -> int | None:
         """Find a turn by its id. The search starts at the end, since the turn is usually recent."""
         stop, step = self.head.turn_count, 2
@@ -151,7 +157,6 @@ class Log:
         revision, length, entries = self.store.read(self.id, -1)
         return Snapshot(
             revision=revision,
-            length=length,
             head=read_head(revision, length, entries[-1] if entries else b""),
         )
 
@@ -217,7 +222,6 @@ class Log:
 @dataclass(frozen=True)
 class Snapshot:
     revision: int
-    length: int
     head: Head
 
 

@@ -16,9 +16,7 @@ from .history import earlier_turns, history_of, select
 from .journal import Journal
 from .log import Log
 from .owner import is_running, status_of
-from .setup import ChatSetup
-
-BUSY = "Another request is running a turn in this conversation"
+from .setup import BUSY, ChatSetup
 
 
 @dataclass(frozen=True)
@@ -108,11 +106,7 @@ class Opening:
             return self._continued()
         if task.kind == "resume":
             raise RequestError("The chat has no interrupted, paused or started turn to resume")
-        last = self._log.last_turn()
-        instruction = last.notes["instruction"] if last else None
-        return self._new(
-            self._position, self._position - 1 if isinstance(instruction, str) else instruction
-        )
+        return self._new(self._position, self._log.instruction_position())
 
     def _new(self, after: int, instruction: str | int | None) -> TurnState:
         turn = new_turn(self._history(after, instruction))

@@ -5,7 +5,6 @@ with its unanswered input and a result for each call, so a later turn need not r
 """
 
 from collections.abc import Sequence
-from typing import Any
 
 from .._json import Encoded, encode_json
 from .._plugins.manager import Plugins
@@ -16,9 +15,8 @@ from .._records.links import InlineFile
 from .._records.media import MAX_INLINE_BYTES, Media
 from .._records.messages import Message
 from .._records.stand_ins import StoredMedia, encode_outline, stand_in_for, with_references
-from .._records.usage import Usage
 from .._turn.state import CallRecord, TurnState
-from .part_format import dump_message, dump_part, fields_of
+from .part_format import dump_message, dump_part, dump_usage, fields_of
 from .stored_turn import PLAIN_NOTES, StoredTurn
 
 
@@ -39,7 +37,7 @@ class Packer:
             "dialect": turn.continuation.dialect,
             "open_calls": len(turn.continuation.pending),
             "charges": [
-                {"model": each.model, "tier": each.service_tier, "usage": _requests(each.usage)}
+                {"model": each.model, "tier": each.service_tier, "usage": dump_usage(each.usage)}
                 for each in turn.charges
             ],
         }
@@ -122,7 +120,3 @@ class Packer:
                 self._attachments[media.attachment.digest] = media.attachment
             return stand_in_for(media.attachment)
         return stand_in_for(self._attach(media.encoded.data))
-
-
-def _requests(usage: Usage | None) -> list[dict[str, Any]]:
-    return [fields_of(each, "parts") for each in (usage.parts or [usage])] if usage else []

@@ -12,6 +12,7 @@ from .._records.media import Media
 from .._records.messages import Message
 from .._records.stand_ins import restore_media, restore_text
 from .._records.text import Text
+from .._records.usage import Usage
 
 Attachments: TypeAlias = Mapping[str, Attachment]
 Attach: TypeAlias = Callable[[Media], str]
@@ -24,6 +25,11 @@ def fields_of(record: Any, *left_out: str) -> dict[str, Any]:
         for field in dataclasses.fields(record)
         if field.name not in left_out
     }
+
+
+def dump_usage(usage: Usage | None) -> list[dict[str, Any]]:
+    """Return each request's own counters, since prices depend on a request's size."""
+    return [fields_of(each, "parts") for each in (usage.parts or [usage])] if usage else []
 
 
 def dump_message(message: Message, attach: Attach) -> dict[str, Any]:

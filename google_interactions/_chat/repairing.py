@@ -6,7 +6,6 @@ from typing import Any
 
 from .._errors import (
     APIError,
-    BusyError,
     MissingFileError,
     RequestError,
     SignatureError,
@@ -15,8 +14,6 @@ from .._records.media import Media
 from .._records.messages import Message
 from .._records.stand_ins import encode_outline, parse_outline
 from .._turn.state import TurnState
-from .opening import BUSY
-from .owner import is_running
 from .packing import Packer
 from .setup import ChatSetup
 
@@ -26,9 +23,7 @@ Steps = list[dict[str, Any]]
 def repair(setup: ChatSetup, error: APIError | None) -> bool:
     if not isinstance(error, SignatureError | MissingFileError | None):
         raise RequestError("repair takes a SignatureError, a MissingFileError or nothing")
-    log = setup.read(None)
-    if is_running(log.head):
-        raise BusyError(BUSY)
+    log = setup.read_idle(None)
 
     def without_missing(media: Media) -> Media | str:
         _, is_upload, file_id = (media.uri or "").rpartition("/files/")

@@ -4,13 +4,15 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from .._errors import RequestError
+from .._errors import BusyError, RequestError
 from .._exchange.chain import Chain
 from .._plugins.manager import Plugins
 from .._records.text import check_text
 from .._stores.store import Store
 from .log import Log
-from .owner import wait_for_dropped_streams
+from .owner import is_running, wait_for_dropped_streams
+
+BUSY = "Another request is running a turn in this conversation"
 
 
 @dataclass(frozen=True)
@@ -44,6 +46,13 @@ class ChatSetup:
         """Read the conversation's head and its last turns, or all of them."""
         wait_for_dropped_streams(self.id)
         return Log(self.store, self.id, self.plugins, last)
+
+    def read_idle(self, last: int | None) -> Log:
+        """Like `read`, for a change that must raise `BusyError` while a turn is running."""
+        log = self.read(last)
+        if is_running(log.head):
+            raise BusyError(BUSY)
+        return log
 
 
 def check_store(store: object) -> None:
