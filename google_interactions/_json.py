@@ -2,10 +2,11 @@
 
 import json
 import os
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import groupby
 from typing import Any, NoReturn, TypeAlias
 
+from ._base64 import LazyBase64
 from ._errors import ProtocolError, RequestError
 
 MAX_DEPTH = 200  # Deeper values would overflow the stack of whoever copies or pickles them.
@@ -15,14 +16,14 @@ _LARGE_PIECE = 1 << 16  # Bytes. Anything smaller is cheaper to copy than to kee
 _HOLE = os.urandom(16).hex()
 _QUOTED_HOLE = f'"{_HOLE}"'.encode()
 
-_Position: TypeAlias = tuple[int, int]  # Which piece, and how far into it.
+Piece: TypeAlias = bytes | LazyBase64
 
 
 class Encoded:
     """Already encoded JSON: one value, or several with commas between them.
 
     Large pieces stay apart all the way to the socket, because copying them into fresh memory would
-    take longer than sending them.
+    take longer than sending them. Iterate the value to get its bytes without such a copy.
 
     Args:
         data: The JSON's bytes, or their first piece.
@@ -31,18 +32,22 @@ class Encoded:
 
     __slots__ = ("_data", "pieces")
 
-    def __init__(self, data: bytes, *more: bytes) -> None:
+    def __init__(self, data: Piece, *more: Piece) -> None:
         self.pieces = (data, *more)
         self._data: bytes | None = None
 
     def __len__(self) -> int:
         return sum(map(len, self.pieces))
 
+    def __iter__(self) -> Iterator[bytes]:
+        for piece in self.pieces:
+            yield from (piece,) if isinstance(piece, bytes) else piece
+
     @property
     def data(self) -> bytes:
         """The pieces joined."""
         if self._data is None:
-            self._data = b"".join(self.pieces)
+            self._data = join_pieces(self.pieces)
         return self._data
 
     @staticmethod
@@ -50,6 +55,10 @@ class Encoded:
         """Encode `value` as `encode_json` does, without copying its large `Encoded` values."""
         text, spans = _encode_around_spans(value)
         return _splice(text, spans) if spans else Encoded(text[0])
+
+
+def join_pieces(pieces: Iterable[Piece]) -> bytes:
+    return b"".join(map(bytes, pieces))
 
 
 def encode_json(value: object) -> bytes:
@@ -84,11 +93,11 @@ def _encode_around_spans(value: object) -> tuple[list[bytes], list[Encoded]]:
 
 def _splice(text: list[bytes], spans: list[Encoded]) -> Encoded:
     """Put the spans between the texts. A large span keeps its pieces, and the rest is joined."""
-    pieces: list[bytes] = []
+    pieces: list[Piece] = []
     small = [text[0]]
     for span, following in zip(spans, text[1:], strict=True):
         if len(span) < _LARGE_PIECE:
-            small += (*span.pieces, following)
+            small += (span.data, following)
         else:
             pieces += (b"".join(small), *span.pieces)
             small = [following]
@@ -106,16 +115,16 @@ def with_commas(values: Sequence[bytes]) -> list[bytes]:
     return pieces[1:]
 
 
-def _refuse_number(text: str) -> NoReturn:
+def refuse_number(text: str) -> NoReturn:
     raise ValueError(f"{text[:20]} is not a finite number")
 
 
 def _finite(text: str) -> float:
     number = float(text)
-    return number if number - number == 0 else _refuse_number(text)
+    return number if number - number == 0 else refuse_number(text)
 
 
-_DECODER = json.JSONDecoder(parse_constant=_refuse_number, parse_float=_finite)
+_DECODER = json.JSONDecoder(parse_constant=refuse_number, parse_float=_finite)
 
 
 def decode_json(data: str | bytes, max_depth: int = MAX_DEPTH) -> Any:
@@ -169,81 +178,6 @@ def copy_json(value: object, what: str) -> Any:
         return decode_json(encode_json(value))
     except (TypeError, ValueError, RecursionError, ProtocolError) as error:
         raise RequestError(f"{what} cannot be sent as JSON: {error}") from None
-
-
-def skim_json(data: bytes | Encoded, known: Iterable[Encoded] = ()) -> Any:
-    """Parse JSON, skipping over the parts that are already known.
-
-    Args:
-        data: The JSON to parse.
-        known: Encoded values to look for, in the order in which they occur.
-
-    Returns:
-        The parsed value. A known part that is found byte for byte appears in it as that `Encoded`.
-
-    Raises:
-        ValueError: The JSON is malformed, or an object repeats a key.
-    """
-    pieces = data.pieces if isinstance(data, Encoded) else (data,)
-    between, found, position = [], [], (0, 0)
-    for span in known:
-        if place := _find(span, pieces, position):
-            between.append(_slice(pieces, position, place[0]))
-            found.append(span)
-            position = place[1]
-    if not found:
-        return _STRICT_DECODER.decode(b"".join(pieces).decode())
-    between.append(_slice(pieces, position, (len(pieces) - 1, len(pieces[-1]))))
-    found.reverse()
-    # NaN is not JSON, and the parser reports each one, so it can mark where a span stood.
-    value = json.JSONDecoder(
-        object_pairs_hook=_without_repeats,
-        parse_constant=lambda name: found.pop() if found else _refuse_number(name),
-    ).decode(b"NaN".join(between).decode())
-    return skim_json(data) if found else value  # A span lay inside a string.
-
-
-def _find(
-    span: Encoded, pieces: tuple[bytes, ...], after: _Position
-) -> tuple[_Position, _Position] | None:
-    """Return where a span starts and ends: as a run of whole pieces, or inside one piece."""
-    first, offset = after
-    head = b""
-    for part in span.pieces:
-        head += part[: 256 - len(head)]
-    for index in range(first, len(pieces)):
-        last, piece = index + len(span.pieces) - 1, pieces[index]
-        if not offset and pieces[index : last + 1] == span.pieces:  # Instant for the same objects.
-            return (index, 0), (last, len(pieces[last]))
-        if (start := piece.find(head, offset)) >= 0:
-            end = start
-            for part in span.pieces:
-                if not piece.startswith(part, end):
-                    break
-                end += len(part)
-            else:
-                return (index, start), (index, end)
-        offset = 0
-    return None
-
-
-def _slice(pieces: tuple[bytes, ...], start: _Position, end: _Position) -> bytes:
-    (first, low), (last, high) = start, end
-    if first == last:
-        return pieces[first][low:high]
-    return b"".join([pieces[first][low:], *pieces[first + 1 : last], pieces[last][:high]])
-
-
-def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    members = dict(pairs)
-    if len(members) != len(pairs):
-        raise ValueError("an object repeats a key")
-    return members
-
-
-_STRICT_DECODER = json.JSONDecoder(
-    object_pairs_hook=_without_repeats, parse_constant=_refuse_number
-)
 
 
 def merge_json(base: Mapping[str, Any], extra: Mapping[str, Any]) -> dict[str, Any]:

@@ -23,6 +23,7 @@ import urllib3
 from requests.adapters import HTTPAdapter
 from urllib3.exceptions import ConnectTimeoutError, NewConnectionError
 
+from .._json import Encoded
 from .body import FileBody
 from .credential import Secret
 from .watch import Watch, current_watch
@@ -148,7 +149,7 @@ class _PoolMixin(_Base):  # type: ignore[misc]
                 name: str(value) if isinstance(value, str) else value
                 for name, value in (kwargs.get("headers") or {}).items()
             }
-            if isinstance(kwargs.get("body"), FileBody | tuple):
+            if isinstance(kwargs.get("body"), FileBody | Encoded):
                 kwargs["body"] = b"".join(kwargs["body"])
         return super().urlopen(*args, **kwargs)
 

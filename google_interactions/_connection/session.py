@@ -35,7 +35,7 @@ class _Adapter(HTTPAdapter):
     def add_headers(self, request: Any, **kwargs: Any) -> None:
         """Swap in the body's pieces. `requests` calls this method just before it sends."""
         if isinstance(request, _RequestInPieces):
-            vars(request)["body"] = request.encoded.pieces
+            vars(request)["body"] = request.encoded
 
 
 class OwnSession(requests.Session):

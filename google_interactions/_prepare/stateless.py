@@ -4,9 +4,9 @@ from collections.abc import Mapping
 from typing import Any
 
 from .._errors import RequestError
-from .._json import skim_json
 from .._records.request import Request
 from .._records.wire import WireRequest
+from .._skim import skim_json
 
 _STATEFUL = {
     *("previous_interaction_id", "background", "agent", "agent_config", "environment"),

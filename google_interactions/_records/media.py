@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import binascii
 import dataclasses
 import io
 import math
@@ -12,6 +11,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any, BinaryIO, Literal, Self, TypedDict, Unpack
 from urllib.parse import urlsplit
 
+from .._base64 import LazyBase64
 from .._errors import RequestError
 from .._json import Encoded
 from . import media_types
@@ -223,7 +223,7 @@ class Media:
     @cached_property
     def encoded(self) -> Encoded:
         """The data as a JSON string of base64, which needs no escaping."""
-        return Encoded(b'"', binascii.b2a_base64(self.data or b"", newline=False), b'"')
+        return Encoded(b'"', LazyBase64(self.data or b""), b'"')
 
     def open(self) -> BinaryIO:
         """Return `data` as an open binary file. A large file is read from disk as it is used.

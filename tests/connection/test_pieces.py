@@ -3,6 +3,7 @@
 import base64
 import json
 import pickle
+import random
 import tracemalloc
 
 import pytest
@@ -90,7 +91,18 @@ def test_a_large_body_arrives_as_plugins_see_it(gemini, session, dialect):
     assert b",".join(continuation.steps[:-3]) in wire.body
 
 
-def test_a_large_history_is_not_copied(gemini, model):
+@pytest.mark.parametrize("size", [49_000, 120_000, 120_001, 120_002])
+def test_a_file_is_sent_as_the_same_base64_each_time(gemini, model, size):
+    gemini.default = "a"
+    image = Media.from_bytes(random.Random(size).randbytes(size), "image/png")
+    for _ in range(3):
+        model.generate(image)
+        (block,) = gemini.requests[-1].json["input"][0]["content"]
+        assert block["data"] == base64.b64encode(image.data).decode()
+
+
+@pytest.mark.parametrize("place", ["input", "history"])
+def test_a_large_file_is_not_copied(gemini, model, place):
     def handle(connection):  # Unlike the emulator, this keeps nothing in memory.
         while not connection.recv(1 << 16).endswith(b"}"):
             pass
@@ -98,13 +110,15 @@ def test_a_large_history_is_not_copied(gemini, model):
 
     gemini.script("a")
     answer = document(output("b"), usage={"total_input_tokens": 1, "total_output_tokens": 1}).body
-    history = model.generate(Media.from_bytes(bytes(9_000_000), "image/png")).continuation
-    assert len(history.steps[0]) > 12_000_000
+    prompt, history = Media.from_bytes(bytes(9_000_000), "image/png"), None
+    if place == "history":
+        prompt, history = "And?", model.generate(prompt).continuation
+        assert len(history.steps[0]) > 12_000_000
     with serving(handle) as port:
         model = Client(base_url=f"http://127.0.0.1:{port}").model(model.name)
         tracemalloc.start()
         try:
-            assert model.generate("And?", continuation=history).text == "b"
+            assert model.generate(prompt, continuation=history).text == "b"
             assert tracemalloc.get_traced_memory()[1] < 3_000_000
         finally:
             tracemalloc.stop()
@@ -123,7 +137,7 @@ def test_a_mock_gets_a_large_body_as_bytes(gemini, client, model):
 )
 def test_the_checks_read_every_piece(gemini, monkeypatch, old, new, blocked, error):
     def altered(value):
-        return Encoded(*[piece.replace(old, new) for piece in encode(value).pieces])
+        return Encoded(*[piece.replace(old, new) for piece in encode(value)])
 
     encode = Encoded.of
     monkeypatch.setattr(Encoded, "of", altered)
