@@ -129,7 +129,9 @@ class Log:
         }
         if not self.head.turn_count and not self.head.created:
             head["created"] = now
-        if keep == 0:
+        # A first turn is saved again for each of its calls, and its opening stays the same.
+        is_resave = bool(turns) and 0 in self._turns and self._turns[0].id == turns[0].id
+        if keep == 0 and not (is_resave and turns[0].notes["status"] == "running"):
             head["opening"] = opening_of(turns[0]) if turns else None
         if removes and self.head.selection and self.head.selection.start > keep:
             head["selection"] = None  # The summary describes turns that no longer exist.

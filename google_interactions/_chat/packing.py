@@ -6,16 +6,17 @@ with its unanswered input and a result for each call, so a later turn need not r
 
 from collections.abc import Sequence
 
+from .._dialects.base import Dialect
 from .._json import Encoded, encode_json
 from .._plugins.manager import Plugins
 from .._prepare.linking import set_aside_huge_files
 from .._prepare.pipeline import encode_steps
-from .._records.attachments import Attachment, find_references, make_outline
+from .._records.attachments import MARK, Attachment, find_references, make_outline
 from .._records.links import InlineFile
 from .._records.media import MAX_INLINE_BYTES, Media
 from .._records.messages import Message
 from .._records.stand_ins import StoredMedia, encode_outline, stand_in_for, with_references
-from .._turn.state import CallRecord, TurnState
+from .._turn.state import CallRecord, TurnState, closing_results
 from .part_format import dump_message, dump_part, dump_usage, fields_of
 from .stored_turn import PLAIN_NOTES, StoredTurn
 
@@ -28,8 +29,10 @@ class Packer:
         self._attachments: dict[str, Attachment] = {}
         self._by_content: dict[bytes, Attachment] = {}
         self._outlines: dict[bytes, bytes] = {}
-        # By the record's identity. Keeping the record stops another from getting the same one.
-        self._calls: dict[int, tuple[CallRecord, Encoded]] = {}
+        # A turn is saved twice for every call in it, so each record is encoded only once. The key is
+        # the record's identity, and keeping the record stops another from getting the same one.
+        self._calls: dict[int, tuple[CallRecord, bytes]] = {}
+        self._results: dict[tuple[int, bool], tuple[CallRecord, list[bytes]]] = {}
 
     def pack(self, turn: TurnState) -> StoredTurn:
         self._attachments.update(turn.continuation.attachments)
@@ -49,29 +52,49 @@ class Packer:
                 fields_of(each) | {"citations": [cited.as_dict() for cited in each.citations]}
                 for each in turn.rounds
             ],
-            "calls": [self._dump_call(call) for call in turn.calls],
             "hosted": [[fields_of(use) for use in charge.hosted] for charge in turn.charges],
         }
         replay = (*turn.own_steps, *self._closing_steps(turn))
         if turn.inherited_rounds is not None:
             details["own_steps"] = [Encoded(self._outline(step)) for step in turn.own_steps]
             replay = self._without_inherited(replay, turn, turn.inherited_rounds)
+        # The calls are outlines already, so they join the details after those have been scanned.
+        calls = b",".join(map(self._dump_call, turn.calls))
         lines = [
             encode_json(notes),
-            self._outline_of(details),
+            b'{"calls":[%b],%b' % (calls, self._outline_of(details).removeprefix(b"{")),
             *map(self._outline, replay),
         ]
-        digests = [digest for line in lines for digest in find_references(line)]
+        digests = [digest for line in lines if MARK in line for digest in find_references(line)]
         attachments = {digest: self._attachments[digest] for digest in digests}
         return StoredTurn(lines, attachments, self._plugins)
 
     def _closing_steps(self, turn: TurnState) -> Sequence[bytes]:
-        if turn.has_answer or not (messages := turn.closing_messages()):
+        if turn.has_answer:
             return ()
-        dialect = self._plugins.dialect(turn.continuation.dialect)
+        dialect, calls = self._plugins.dialect(turn.continuation.dialect), turn.open_calls
+        if not dialect.encodes_results_apart:
+            return self._encode(dialect, turn.closing_messages(calls), calls)
+        steps = [
+            step for call in calls for step in self._result_steps(dialect, call, turn.withheld)
+        ]
+        return steps + self._encode(dialect, turn.closing_messages(()), ())
+
+    def _result_steps(self, dialect: Dialect, call: CallRecord, withheld: bool) -> list[bytes]:
+        key = id(call), withheld
+        if key not in self._results:
+            steps = self._encode(dialect, [closing_results([call], withheld)], [call])
+            self._results[key] = call, steps
+        return self._results[key][1]
+
+    def _encode(
+        self, dialect: Dialect, messages: Sequence[Message], answered: Sequence[CallRecord]
+    ) -> list[bytes]:
+        if not messages:
+            return []
         said, huge_files = set_aside_huge_files(messages)
         self._attachments.update(huge_files)
-        steps = encode_steps(dialect, said, turn.continuation.pending)
+        steps = encode_steps(dialect, said, [call.call for call in answered])
         return [with_references(step, huge_files) for step in steps]
 
     def _without_inherited(
@@ -87,12 +110,11 @@ class Packer:
         asked = encode_steps(dialect, [Message("user", "Please answer that again.")])
         return asked + steps[turn.rounds[inherited_rounds].start :]
 
-    def _dump_call(self, call: CallRecord) -> Encoded:
-        """Encode each record once, because a turn is saved twice for every call in it."""
+    def _dump_call(self, call: CallRecord) -> bytes:
         if id(call) not in self._calls:
             result = call.result and dump_part(call.result, self._attach_file)
             outline = self._outline_of(fields_of(call) | {"result": result})
-            self._calls[id(call)] = call, Encoded(outline)
+            self._calls[id(call)] = call, outline
         return self._calls[id(call)][1]
 
     def _outline_of(self, value: object) -> bytes:

@@ -96,6 +96,9 @@ class Dialect(ABC):
     encodes_every_option = False
     """Unless this is true, the core encodes a request again without each option in turn, and
     refuses an option that makes no difference to the bytes."""
+    encodes_results_apart = False
+    """Whether a result's steps are the same alone as among other results. If so, a chat that saves
+    a turn with many calls encodes only the results that have changed."""
 
     def authenticate(self, api_key: str | None) -> Credential | None:
         """Return the header that authenticates a request, or None to send none.

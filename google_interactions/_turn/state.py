@@ -174,10 +174,12 @@ class TurnState:
         """The replies so far, as one."""
         return join_replies(self.replies) if self.replies else None
 
-    def closing_messages(self) -> list[Message]:
-        """Return what must follow the last reply, if the turn ends here and another follows."""
-        results = [_closing_result(call, self.withheld) for call in self.open_calls]
-        messages = [Message("tool", results)] if results else []
+    def closing_messages(self, calls: Sequence[CallRecord]) -> list[Message]:
+        """Return a result for each of `calls`, and then the unanswered input and any partial reply.
+
+        They must follow the last reply, if the turn ends here and another follows.
+        """
+        messages = [closing_results(calls, self.withheld)] if calls else []
         if not self.withheld:
             messages += self.input
             messages += [Message("assistant", self.stopped_text)] if self.stopped_text else []
@@ -353,6 +355,11 @@ def charge_of(reply: Reply[Any]) -> Charge:
 def _holding(continuation: Continuation, calls: Sequence[CallRecord]) -> Continuation:
     held = tuple(call.id for call in calls if call.held)
     return continuation if held == continuation.held else replace(continuation, held=held)
+
+
+def closing_results(calls: Sequence[CallRecord], withheld: bool) -> Message:
+    """Return the message that tells the model what became of each call."""
+    return Message("tool", [_closing_result(call, withheld) for call in calls])
 
 
 def _closing_result(call: CallRecord, withheld: bool) -> ToolResult:

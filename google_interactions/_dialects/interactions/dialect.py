@@ -14,7 +14,7 @@ from . import assembler, decoder, encoder, history, mending, reader
 
 class Interactions(Dialect):
     name = "google_interactions"
-    uses_google_key = encodes_every_option = True
+    uses_google_key = encodes_every_option = encodes_results_apart = True
 
     def encode(self, request: Request, base_url: str) -> WireRequest:
         return encoder.encode(request, base_url)
