@@ -11,7 +11,7 @@ from .._json import encode_json
 from .._plugins.manager import Plugins
 from .._records.attachments import Attachment, as_stored, find_references
 from .._stores.adapter import as_indexed
-from .._stores.entries import Entry, IndexKey, index_key, is_head, seal, unseal
+from .._stores.entries import Entry, IndexKey, index_key, is_head, seal, unseal, unseal_steps
 from .._stores.store import Store
 from .head import Head, now_in_microseconds
 from .importing import turn_from_version_1
@@ -83,18 +83,12 @@ class Log:
     def replay(self, start: int, stop: int) -> tuple[list[bytes], dict[str, Attachment]]:
         """Return the steps of a range of turns, and their attachments. This parses nothing."""
         self._fetch(start, stop)
-        steps: list[bytes] = []
-        attachments: dict[str, Attachment] = {}
-        for position in range(start, stop):
-            entry = self._entries[position]
-            version, lines = unseal(entry, position)
-            if version == 1:
-                steps += self.turn(position).replay
-                attachments |= self.turn(position).attachments
-            else:
-                steps += lines[2:]
-                attachments |= find_references(entry, self.store.attachment)
-        return steps, attachments
+        lines = unseal_steps([self._entries[position] for position in range(start, stop)], start)
+        if lines is not None:
+            return lines.split(b"\n")[1:], find_references(lines, self.store.attachment)
+        turns = self.turns(start, stop)  # This upgrades an old turn, and reports a damaged one.
+        attachments = {key: each for turn in turns for key, each in turn.attachments.items()}
+        return [step for turn in turns for step in turn.replay], attachments
 
     def first_old_turn(self, start: int, stop: int) -> int:
         """Return `start` if that turn is still in format version 1, and otherwise `stop`."""

@@ -29,8 +29,8 @@ class Packer:
         self._attachments: dict[str, Attachment] = {}
         self._by_content: dict[bytes, Attachment] = {}
         self._outlines: dict[bytes, bytes] = {}
-        # A turn is saved twice for every call in it, so each record is encoded only once. The key is
-        # the record's identity, and keeping the record stops another from getting the same one.
+        # A turn is saved twice for every call in it, so each record is encoded only once. The key
+        # is the record's identity, and keeping the record stops another from getting the same one.
         self._calls: dict[int, tuple[CallRecord, bytes]] = {}
         self._results: dict[tuple[int, bool], tuple[CallRecord, list[bytes]]] = {}
 

@@ -17,7 +17,8 @@ from .._records.attachments import Attachment, Piece, as_stored, find_references
 
 VERSION = 2
 
-_SEAL_SIZE = len(b"2 5f3a09c2\n")
+_SEAL_FORMAT = b"2 %08x\n"
+_SEAL_SIZE = len(_SEAL_FORMAT % 0)
 _SEAL = re.compile(rb"2 [0-9a-f]{8}\n")
 _SEPARATOR = b"\x1e"  # It stands before each attachment that follows its entry.
 _DIGEST_SIZE = 64
@@ -42,7 +43,7 @@ class IndexKey(NamedTuple):
 
 def seal(lines: Sequence[bytes], position: int) -> bytes:
     body = b"\n".join(lines)
-    return b"%d %08x\n%b" % (VERSION, zlib.crc32(body, position), body)
+    return _SEAL_FORMAT % zlib.crc32(body, position) + body
 
 
 def unseal(entry: bytes, position: int) -> tuple[int, list[bytes]]:
@@ -57,6 +58,21 @@ def unseal(entry: bytes, position: int) -> tuple[int, list[bytes]]:
             f"reads versions up to {VERSION}"
         )
     raise StoreError(f"Stored turn {position + 1} is damaged or out of place")
+
+
+def unseal_steps(turns: Sequence[bytes], first_position: int) -> bytes | None:
+    """Return the steps of consecutive turns, each after a line break, for half of `unseal`'s cost.
+
+    Returns None unless every turn is intact and in the current version.
+    """
+    steps = []
+    for position, entry in enumerate(turns, first_position):
+        if entry[:_SEAL_SIZE] != _SEAL_FORMAT % zlib.crc32(entry[_SEAL_SIZE:], position):
+            return None
+        end_of_details = entry.find(b"\n", entry.find(b"\n", _SEAL_SIZE) + 1)
+        if end_of_details >= 0:
+            steps.append(entry[end_of_details:])
+    return b"".join(steps)
 
 
 def later_version(entry: bytes) -> int | None:
