@@ -1,6 +1,7 @@
 """Django's responses, with one for events that is live under both WSGI and ASGI."""
 
 import asyncio
+from collections import deque
 from collections.abc import AsyncIterator, Iterator
 from contextlib import suppress
 
@@ -46,29 +47,35 @@ class EventStreamResponse(StreamingHttpResponse):
             async for part in super().__aiter__():
                 yield part
             return
-        loop, chunks = asyncio.get_running_loop(), asyncio.Queue[bytes | None]()
+        loop, ready, has_news = asyncio.get_running_loop(), deque[bytes](), asyncio.Event()
 
         # One call reads every chunk, since a switch of threads for each would cost far more.
         def read() -> None:
             for chunk in self:
-                loop.call_soon_threadsafe(chunks.put_nowait, chunk)
+                ready.append(chunk)
+                if len(ready) == 1:  # The loop sleeps only while nothing is ready.
+                    loop.call_soon_threadsafe(has_news.set)
 
         reading = asyncio.ensure_future(sync_to_async(read)())
-        reading.add_done_callback(lambda _: chunks.put_nowait(None))
+        reading.add_done_callback(lambda _: has_news.set())
         try:
-            while (chunk := await self._next_or_heartbeat(chunks)) is not None:
-                yield chunk
+            while ready or not reading.done():
+                if ready:  # Chunks that arrived together go to the server in one write.
+                    yield b"".join([ready.popleft() for _ in range(len(ready))])
+                elif not await self._wait_until_heartbeat(has_news):
+                    yield b":\n\n"  # The request's thread cannot send one while it runs a tool.
         finally:  # Django does not close the response of a browser that has left.
             if not reading.done():
                 await asyncio.to_thread(self._events.close)
             await reading
 
-    async def _next_or_heartbeat(self, chunks: asyncio.Queue[bytes | None]) -> bytes | None:
-        try:
+    async def _wait_until_heartbeat(self, has_news: asyncio.Event) -> bool:
+        """Wait for news. Returns False if a heartbeat falls due first."""
+        has_news.clear()
+        with suppress(TimeoutError):
             async with asyncio.timeout(self._events.heartbeat):
-                return await chunks.get()
-        except TimeoutError:  # The request's thread cannot send one while it runs a tool.
-            return b":\n\n"
+                await has_news.wait()
+        return has_news.is_set()
 
 
 def _read(events: EventStream) -> Iterator[bytes]:

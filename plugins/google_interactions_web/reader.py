@@ -39,11 +39,13 @@ class Reader:
         return waiter
 
     def take(self) -> Iterator[bytes]:
-        """Yield the chunks that are ready."""
+        """Yield the chunks that are ready. Those that arrived together are joined."""
         while self._ready:
-            chunk, reads_ahead = self._ready.popleft()
-            yield chunk
-            if not reads_ahead:
+            chunks, may_read_ahead = zip(
+                *[self._ready.popleft() for _ in range(len(self._ready))], strict=True
+            )
+            yield b"".join(chunks)
+            if not may_read_ahead[-1]:  # The thread waits after such a chunk, so it comes last.
                 self._may_go_on.put(True)
 
     def stop(self) -> Future[None]:

@@ -74,6 +74,22 @@ def test_the_async_test_client_reads_it(gemini, route, wrapped):
     assert first == ("thought", {"text": "Replaced" if wrapped else "Hm"})
 
 
+@pytest.mark.parametrize("pace", [0, 0.001])
+def test_a_slow_async_reader_gets_every_event_in_order(gemini, model, pace):
+    async def read(response):
+        chunks = []
+        async for chunk in response:
+            chunks.append(chunk)
+            await asyncio.sleep(0.003)
+        return chunks
+
+    words = [f"{n} " for n in range(300)]
+    gemini.script(Say(words, pace=pace))
+    *texts, last = read_events(asyncio.run(read(stream_response(model.stream("Hi")))))
+    assert texts == [("text", {"text": word}) for word in words]
+    assert last[0] == "done"
+
+
 def test_a_browser_that_leaves_during_a_blocked_write_closes_its_call(gemini, model, route):
     async def visit():
         inbox = asyncio.Queue()
