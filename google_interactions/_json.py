@@ -13,6 +13,8 @@ MAX_DEPTH = 200  # Deeper values would overflow the stack of whoever copies or p
 MAX_SAVED_DEPTH = 2 * MAX_DEPTH + 20  # A saved record wraps values that were each within it.
 _LARGE_PIECE = 1 << 16  # Bytes. Anything smaller is cheaper to copy than to keep apart.
 
+_CONTAINERS = frozenset({dict, list})
+
 _HOLE = os.urandom(16).hex()
 _QUOTED_HOLE = f'"{_HOLE}"'.encode()
 
@@ -155,17 +157,18 @@ def decode_json(data: str | bytes, max_depth: int = MAX_DEPTH) -> Any:
 
 
 def _check_depth(value: object, max_depth: int) -> None:
-    level = [value]
-    for _ in range(max_depth + 1):
-        level = [
+    containers: list[Any] = [value] if type(value) in _CONTAINERS else []
+    for _ in range(max_depth):
+        containers = [
             child
-            for item in level
-            if isinstance(item, (dict, list))
-            for child in (item.values() if isinstance(item, dict) else item)
+            for item in containers
+            for child in (item.values() if type(item) is dict else item)
+            if type(child) in _CONTAINERS
         ]
-        if not level:
+        if not containers:
             return
-    raise _too_deep(max_depth)
+    if any(containers):  # Their members lie one level deeper.
+        raise _too_deep(max_depth)
 
 
 def _too_deep(max_depth: int) -> ProtocolError:

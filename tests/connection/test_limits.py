@@ -11,6 +11,7 @@ import zlib
 import pytest
 
 from google_interactions import Client, DeadlineError, ProtocolError, TransportError
+from google_interactions.dialect_kit import decode_json
 from google_interactions_testing import Fail, Raw, Say, sse
 from sockets import read_request, serving
 from wire import completed, document, events, output, text_events
@@ -126,6 +127,18 @@ def test_nesting_that_would_parse_but_not_copy(gemini, model):
     gemini.script(document(output("a"), {"type": "x", "y": json.loads("[" * 300 + "]" * 300)}))
     with pytest.raises(ProtocolError, match="nested"):
         model.generate("Hi")
+
+
+@pytest.mark.parametrize(("opening", "closing"), [("[", "]"), ('{"a":', "}")])
+def test_the_limit_on_nesting_is_exact(opening, closing):
+    def nested(depth, innermost):
+        return opening * depth + innermost + closing * depth
+
+    for text in (nested(200, '"["'), nested(200, "[]")):
+        assert decode_json(text) == json.loads(text)
+    for text in (nested(201, "1"), nested(201, "[]")):
+        with pytest.raises(ProtocolError, match="more than 200 levels"):
+            decode_json(text)
 
 
 def test_damaged_compression(gemini, model):
