@@ -3,6 +3,7 @@
 import gc
 import json
 import pickle
+import re
 import subprocess
 import sys
 import threading
@@ -36,6 +37,25 @@ def tool(handler, name="pay"):
 def with_plugins(model, *plugins):
     client = Client(plugins=plugins, max_retries=0)
     return client.model(model.name, dialect=model.dialect)
+
+
+@pytest.mark.parametrize("parallel", [False, True])
+def test_the_next_turn_tells_what_became_of_each_of_many_calls(gemini, model, parallel):
+    def pay(number: int) -> str:
+        if number == 2:
+            raise KeyError
+        return f"Paid {number}."
+
+    gemini.script(Say(calls=[Call("pay", {"number": n}) for n in range(40)]), "Sorry")
+    chat = model.chat(tools=[pay], parallel=parallel)
+    pytest.raises(KeyError, chat.send, "Pay them all")
+    chat.send("And?")
+    sent = gemini.requests[-1].body.decode()
+    told = re.findall(r"Paid \d+|outcome is unknown|not run", sent)
+    ran = 32 if parallel else 3
+    paid = ["outcome is unknown" if n == 2 else f"Paid {n}" for n in range(ran)]
+    assert told == paid + ["not run"] * (40 - ran)
+    assert [each.title for each in model.client.conversations(chat.store)] == ["Pay them all"]
 
 
 @pytest.mark.parametrize("end", ["429", "closed", "dropped", "collected"])
