@@ -44,7 +44,7 @@ def estimate(wire: WireRequest, reported: Usage | None, written: str) -> Usage:
     answer_tokens = -(-len(written.encode(errors="replace")) // BYTES_PER_TOKEN)
     return replace(
         reported,
-        input_tokens=reported.input_tokens or estimate_tokens(wire.body),
+        input_tokens=reported.input_tokens or estimate_tokens(wire.encoded),
         output_tokens=max(reported.output_tokens, answer_tokens + (reported.thought_tokens or 0)),
     )
 

@@ -4,6 +4,8 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from .._base64 import LazyBase64
+from .._json import Encoded, Piece
 from .tools import HostedUse
 from .usage import Usage
 
@@ -27,23 +29,33 @@ class Charge:
     """The uses of hosted tools, some of which have a fee."""
 
 
-def estimate_tokens(body: bytes) -> int:
-    """Return a rough count of the input tokens in a request's `body`.
+def estimate_tokens(body: bytes | Encoded) -> int:
+    """Return a rough count of the input tokens in a request.
 
     Four bytes count as a token, and each file or long signature as 1,000 tokens.
+
+    Args:
+        body: A `WireRequest`'s `body`, or its `encoded`, which spares a copy of any large file.
     """
+    pieces = body.pieces if isinstance(body, Encoded) else (body,)
+    return (len(body) - sum(map(_excess_bytes, pieces))) // BYTES_PER_TOKEN
+
+
+def _excess_bytes(body: Piece) -> int:
+    """Return by how many bytes the files and signatures exceed the size that they count as."""
+    if isinstance(body, LazyBase64):
+        return max(len(body) + len('""') - _BYTES_PER_BLOB, 0)
     excess = position = 0
     while found := _BLOB_START.search(body, position):
         start, end = found.start(), body.find(b'"', found.end())
         if end < 0:
             break
-        if _is_unbroken(body, start, end):
+        if _is_unbroken(body[start : end + 1]):
             excess += end + 1 - start - _BYTES_PER_BLOB
         position = end + 1
-    return (len(body) - excess) // BYTES_PER_TOKEN
+    return excess
 
 
-def _is_unbroken(body: bytes, start: int, end: int) -> bool:
+def _is_unbroken(string: bytes) -> bool:
     """Tell a file from text that only starts like one. A pattern would be many times slower."""
-    has_break = any(body.find(mark, start, end) >= 0 for mark in (b" ", b"\\", b",", b"."))
-    return not has_break and body[start:end].isascii()
+    return not any(mark in string for mark in b" \\,.") and string.isascii()

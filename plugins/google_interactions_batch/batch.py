@@ -242,7 +242,7 @@ class Batch:
         def check_prompt(prompt: Prompt, will_send: bool) -> None:
             wire = self._model.prepare(as_sent(prompt, self._model).messages, **self._options)
             if estimator and will_send:
-                estimator.add_row(estimate_tokens(wire.body))
+                estimator.add_row(estimate_tokens(wire.encoded))
 
         if limit is not None:
             _check_count("limit", limit)

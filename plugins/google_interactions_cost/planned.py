@@ -25,7 +25,7 @@ class PlannedRequest:
         return cls(
             model=request.model,
             service_tier=request.settings.get("service_tier"),
-            input_tokens=estimate_tokens(wire.body),
+            input_tokens=estimate_tokens(wire.encoded),
             max_output_tokens=request.settings.get("max_output_tokens"),
         )
 

@@ -66,7 +66,7 @@ class RateLimit:
     def exchange_starting(self, request: Request, wire: WireRequest, deadline: Deadline) -> None:
         tenant = self._key.of(request.context)
         key = self._key.name if tenant is None else f"{self._key.name}/{json.dumps(tenant)}"
-        tokens = estimate_tokens(wire.body) if self._tokens else 0
+        tokens = estimate_tokens(wire.encoded) if self._tokens else 0
         try:
             with self._queues.at_front(key, deadline):
                 while wait := self._take_room(key, wire, tokens):
