@@ -47,6 +47,7 @@ from ._records.citations import Citation
 from ._records.context_key import ContextKey
 from ._records.continuation import Continuation
 from ._records.handlers import hide_parameters
+from ._records.json_values import is_lazy_text
 from ._records.media import Media, MediaOptions
 from ._records.messages import ChatInput, Input, Message
 from ._records.profile import Profile
@@ -198,6 +199,7 @@ __all__ = [
     "hide_parameters",
     "hookimpl",
     "import_extra",
+    "is_lazy_text",
     "loads",
     "needs_approval",
 ]

@@ -123,7 +123,10 @@ class JSONConverter:
 
 
 def is_lazy_text(value: Any) -> bool:
-    """Say whether this is a lazy translation, which stands for a string without being one."""
+    """Return whether `value` is a lazy translation, which stands for a string without being one.
+
+    It knows those of Django, Flask-Babel, Babel and speaklater. `str(value)` gives the text.
+    """
     return bool(_class_names(value.__class__) & _LAZY_TEXT)
 
 

@@ -5,10 +5,11 @@ from typing import Any
 
 from marshmallow import ValidationError
 
+from google_interactions import is_lazy_text
+
 from .containers import Array, FixedArray, Object
 from .definitions import PREFIX, Definitions, map_values
 from .fields import ANYTHING, SCALARS, Choice, Json, Named, StrictField, Wrapper, are_scalars
-from .notes import is_lazy_text
 from .unions import one_of
 
 

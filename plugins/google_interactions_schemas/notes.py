@@ -3,6 +3,8 @@
 import math
 from typing import Annotated, get_args, get_origin
 
+from google_interactions import is_lazy_text
+
 from .fields import Choice, StrictField, WithKeywords, bare, json_value
 from .members import qualifier
 
@@ -12,11 +14,6 @@ def description_in(annotation: object) -> object:
         return description_in(get_args(annotation)[0])
     markers = get_args(annotation)[1:] if get_origin(annotation) is Annotated else ()
     return next(filter(None, map(_text_of, reversed(markers))), None)
-
-
-def is_lazy_text(value: object) -> bool:
-    """Whether a value is a lazy translation of Django or Flask-Babel, which is not a `str`."""
-    return type(value).__name__ in ("__proxy__", "LazyString")
 
 
 def _text_of(marker: object) -> object:

@@ -23,7 +23,7 @@ CORE = """
     HTTPResponse Metered
     Answer Send
     InlineFile Link
-    Charge estimate_tokens
+    Charge estimate_tokens is_lazy_text
     Delta Reask
     current_deadline
     ContextKey
