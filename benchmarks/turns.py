@@ -1,10 +1,11 @@
-"""Client CPU time for a stored turn, beside LangGraph: `python benchmarks/turns.py`.
+"""Client CPU time for a stored turn, beside bare code and LangGraph: `python benchmarks/turns.py`.
 
-Both keep their conversations in SQLite, with their default settings. Each has a process of its own
+All three keep their conversations in SQLite, and sync each commit. Each has a process of its own
 and builds its history with the same messages. They take turns, and each figure is a median.
 """
 
 import base64
+import json
 import multiprocessing
 import random
 import sqlite3
@@ -16,6 +17,7 @@ from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
 from functools import cache
 
+import requests
 import server
 from tables import print_heading, print_row
 
@@ -28,7 +30,8 @@ class Work:
     turns: int
     """The length of each conversation in the middle round."""
     chats: int
-    """Each round takes one turn in each of this many conversations."""
+    """Each round takes one turn in each of this many conversations. With only a few, the time that
+    a process needs to warm up after its wait would outweigh a turn of a millisecond or two."""
     with_tool: bool = False
     """Whether every turn, in the history too, calls one function."""
     pdf_bytes: int = 0
@@ -44,9 +47,9 @@ class Work:
 
 
 WORK = {
-    "A turn at 200 turns": Work(turns=200, chats=4),
-    "The same, with a tool in each turn": Work(turns=200, chats=4, with_tool=True),
-    "A turn in a chat that holds a 10 MB PDF": Work(turns=5, chats=2, pdf_bytes=10_000_000),
+    "A turn at 200 turns": Work(turns=200, chats=20),
+    "The same, with a tool in each turn": Work(turns=200, chats=20, with_tool=True),
+    "A turn in a chat that holds a 10 MB PDF": Work(turns=5, chats=6, pdf_bytes=10_000_000),
 }
 
 
@@ -75,6 +78,41 @@ def ours(url: str, path: str, work: Work):
         assert len(reply.continuation.outlines) >= 2 * work.turns_at_start
         return reply.text
 
+    return take_turn
+
+
+def bare(url: str, path: str, work: Work):
+    """Hand-written code that checks nothing, and saves a turn once, at its end."""
+    session, db = requests.Session(), sqlite3.connect(path)
+    session.headers["x-goog-api-key"] = "key"
+    db.execute("PRAGMA journal_mode = WAL")
+    db.execute("CREATE TABLE turns (chat TEXT, steps TEXT)")
+    db.execute("CREATE INDEX turns_by_chat ON turns (chat)")
+    parameters = {"type": "object", "properties": {"city": {"type": "string"}}}
+    tools = [{"type": "function", "name": "tool_0", "parameters": parameters}] * work.with_tool
+
+    def take_turn(id: str, *files: dict) -> str:
+        rows = db.execute("SELECT steps FROM turns WHERE chat = ? ORDER BY rowid", [id])
+        history = [step for (steps,) in rows for step in json.loads(steps)]
+        turn = [{"type": "user_input", "content": [*files, {"type": "text", "text": QUESTION}]}]
+        while turn[-1]["type"] != "model_output":
+            body = {"model": server.MODEL, "input": history + turn, "tools": tools, "store": False}
+            turn += session.post(f"{url}/v1beta/interactions", json=body).json()["steps"]
+            if (call := turn[-1])["type"] == "function_call":
+                result = tool_0(**call["arguments"])
+                turn.append({"type": "function_result", "call_id": call["id"], "result": result})
+        with db:
+            db.execute("INSERT INTO turns VALUES (?, ?)", [id, json.dumps(turn)])
+        return turn[-1]["content"][0]["text"]
+
+    data = base64.b64encode(work.pdf).decode()
+    file = {"type": "document", "mime_type": "application/pdf", "data": data}
+    take_turn("first", *([file] if work.pdf_bytes else []))
+    for _ in range(work.turns_at_start - 1):
+        take_turn("first")
+    with db:
+        copy = "INSERT INTO turns SELECT ?, steps FROM turns WHERE chat = 'first' ORDER BY rowid"
+        db.executemany(copy, [[str(number)] for number in range(work.chats)])
     return take_turn
 
 
@@ -128,8 +166,8 @@ def measure(contender, url: str, folder: str, work: Work) -> float:
 
 def main() -> None:
     spawn = multiprocessing.get_context("spawn")
-    workers = {each: ProcessPoolExecutor(1, spawn) for each in (ours, langgraph)}
-    print_heading("Work", "Ours", "LangGraph", "LangGraph / ours")
+    workers = {each: ProcessPoolExecutor(1, spawn) for each in (ours, bare, langgraph)}
+    print_heading("Work", "Ours", "Bare", "LangGraph", "Ours / bare", "LangGraph / ours")
     with server.running() as address:
         for label, work in WORK.items():
             url = f"{address}/{'call' if work.with_tool else 'text'}-100"
@@ -141,8 +179,9 @@ def main() -> None:
                     ]
                     for _ in range(ROUNDS)
                 ]
-            our_time, their_time = map(statistics.median, zip(*rounds, strict=True))
-            print_row(label, our_time, their_time, their_time / our_time)
+            times = list(map(statistics.median, zip(*rounds, strict=True)))
+            our_time, bare_time, peer_time = times
+            print_row(label, *times, our_time / bare_time, peer_time / our_time)
 
 
 if __name__ == "__main__":
