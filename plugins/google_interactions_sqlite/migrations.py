@@ -45,8 +45,9 @@ def migrate(db: Connection, timeout: float) -> None:
     """Leave the file at the current version, in one transaction, or raise `StoreError`."""
     versions = _versions(db)
     if versions in _STEPS:
-        # A file that already has tables belongs to the app, so its journal mode is left alone.
+        # A file that already has tables belongs to the app, so its settings are left alone.
         if not db.execute("SELECT 1 FROM sqlite_master").fetchall():
+            db.execute("PRAGMA page_size = 8192")  # SQLite reads a large file one page at a time.
             use_wal(db, timeout)
         with db:
             db.execute("BEGIN IMMEDIATE")
