@@ -288,3 +288,20 @@ def test_the_async_forms(gemini, client, model):
     gemini.script("2", "3", "4")
     chat = model.chat()
     asyncio.run(main())
+
+
+def test_async_forms_of_resume_repair_and_reset_instruction(gemini, model):
+    def pay() -> str:
+        raise KeyError
+
+    async def main():
+        assert (await chat.aresume()).text == "Unsure"
+        assert (await chat.arepair(), await chat.arepair()) == (True, False)
+        await chat.areset_instruction()
+        await chat.asend("And?")
+
+    gemini.script(Call("pay"), "Unsure", "Nothing")
+    chat = model.chat(tools=[pay])
+    pytest.raises(KeyError, chat.send, "Pay", system_instruction="Be brief")
+    asyncio.run(main())
+    assert [b"Be brief" in each.body for each in gemini.requests] == [True, True, False]
