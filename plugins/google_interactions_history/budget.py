@@ -16,10 +16,10 @@ from google_interactions import (
     ToolCall,
     ToolResult,
     Turn,
-    estimate_tokens,
 )
 
 _TURNS_BETWEEN_CUTS = 12
+_BYTES_PER_TOKEN = 4
 _TOKENS_PER_FILE = 1000
 
 
@@ -49,7 +49,8 @@ def first_turn_to_keep(history: PastTurns, current: Selection, budget: int) -> i
 
 
 def estimate_text(text: str) -> int:
-    return estimate_tokens(text.encode(errors="replace"))
+    """Count all of the text. `estimate_tokens` would take a long run of hex in it for a file."""
+    return len(text.encode(errors="replace")) // _BYTES_PER_TOKEN
 
 
 def _sizes(turns: Sequence[Turn]) -> list[int]:

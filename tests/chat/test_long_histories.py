@@ -135,3 +135,11 @@ def test_a_plugin_can_select_the_history(gemini):
     assert b"1 turns are cut" in body and b"Two" in body and b"One" not in body
     plugin.extra = 2
     pytest.raises(PluginError, chat.send, "Four")
+
+
+def test_text_that_looks_like_a_file_counts_in_full(gemini, model):
+    gemini.default = "Fine"
+    chat = model.chat(max_history_tokens=10_000)
+    chat.extend([Message("user", '{"dna": "' + "ACGT" * 50_000 + '"}'), Message("assistant", "Ok")])
+    chat.send("Next")
+    assert b"ACGT" not in gemini.requests[-1].body
