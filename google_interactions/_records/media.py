@@ -223,7 +223,7 @@ class Media:
     @cached_property
     def encoded(self) -> Encoded:
         """The data as a JSON string of base64, which needs no escaping."""
-        return Encoded(b'"', LazyBase64(self.data or b""), b'"')
+        return Encoded(b'"', LazyBase64(bytes(self.data or b"")), b'"')
 
     def open(self) -> BinaryIO:
         """Return `data` as an open binary file. A large file is read from disk as it is used.

@@ -101,6 +101,13 @@ def test_a_file_is_sent_as_the_same_base64_each_time(gemini, model, size):
         assert block["data"] == base64.b64encode(image.data).decode()
 
 
+def test_a_buffer_that_is_reused_after_the_call_leaves_the_history_alone(gemini, model):
+    gemini.default, buffer = "a", bytearray(IMAGE.data)
+    history = model.generate(Media("image", "image/png", buffer)).continuation
+    buffer[:3] = b"new"
+    assert base64.b64encode(IMAGE.data) in history.steps[0]
+
+
 @pytest.mark.parametrize("place", ["input", "history"])
 def test_a_large_file_is_not_copied(gemini, model, place):
     def handle(connection):  # Unlike the emulator, this keeps nothing in memory.
