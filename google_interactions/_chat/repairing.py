@@ -38,9 +38,10 @@ def repair(setup: ChatSetup, error: APIError | None) -> bool:
         return steps if isinstance(error, MissingFileError) else dialect.unsign(steps)
 
     packer = Packer(setup.plugins)
-    old = log.turns(0, log.head.turn_count)
-    new = [packer.pack(_with_steps_mended(turn.state(), mended, without_missing)) for turn in old]
-    first = next((i for i, turn in enumerate(old) if turn.lines != new[i].lines), None)
+    old = [turn.state() for turn in log.turns(0, log.head.turn_count)]
+    new = [packer.pack(_with_steps_mended(turn, mended, without_missing)) for turn in old]
+    # The stored lines are no guide, since another release may have spelled the same turn otherwise.
+    first = next((i for i, turn in enumerate(old) if packer.pack(turn).lines != new[i].lines), None)
     if first is not None:
         log.write_turns(first, new[first:])
     return first is not None

@@ -4,7 +4,7 @@ import pytest
 
 from chatting import counted, texts
 from golden_chats import VERSIONS, check_chats, check_index, restore, restore_chats
-from google_interactions import Citation, ToolCall
+from google_interactions import Citation, MissingFileError, ToolCall
 
 
 @pytest.mark.parametrize("version", VERSIONS)
@@ -12,6 +12,12 @@ def test_stored_chats_are_listed_and_go_on(gemini, client, storage, version):
     restore_chats(storage, version)
     check_index(client.store(storage))
     check_chats(gemini, client, storage)
+
+
+def test_a_sound_chat_from_an_earlier_release_needs_no_repair(client, tmp_path):
+    restore_chats(storage := f"sqlite:///{tmp_path}/old.db", 2)
+    chat = client.model("gemini-3.6-flash").chat(storage, "é/completed")
+    assert chat.turns() and not chat.repair(MissingFileError("No such file"))
 
 
 @pytest.mark.parametrize("dialect", ["google_interactions", "google_genai"])
