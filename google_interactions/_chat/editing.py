@@ -6,21 +6,20 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import Any, TypeVar
 
-from .._errors import (
-    ConflictError,
-    RequestError,
-    StoreError,
-)
+from .._dialects.base import Dialect
+from .._errors import ConflictError, InteractionsError, RequestError, StoreError
 from .._json import copy_json, encode_json
 from .._prepare.conversation import arrange
+from .._prepare.linking import set_aside_huge_files
 from .._prepare.pipeline import encode_steps
 from .._records.calls import ToolResult
 from .._records.messages import Message
-from .._records.stand_ins import parse_outline
+from .._records.stand_ins import parse_outline, with_references
 from .._records.text import check_text
 from .._stores.adapter import as_indexed
 from .._stores.entries import index_key, is_draft, later_version, unseal
 from .._turn.driver import new_turn_id
+from .._turn.state import TurnState
 from .head import now_in_microseconds
 from .importing import turn_from_steps
 from .owner import local_owner
@@ -46,7 +45,7 @@ def undo(setup: ChatSetup) -> bool:
     if count := log.head.turn_count:
         owner = local_owner(log.head)
         removed, files = RemovedFiles(setup.plugins, setup.chain.client), {}
-        with suppress(StoreError):  # A damaged turn can still be removed.
+        with suppress(InteractionsError):  # A turn that cannot be read can still be removed.
             files = removed.find_in_log(log, count - 1)
         log.write_turns(count - 1, (), removes=True)
         if owner:
@@ -144,8 +143,7 @@ def extend(setup: ChatSetup, messages: Sequence[Message]) -> None:
     turns: list[StoredTurn] = []
     for said in _split_into_turns(messages):
         request = pipeline.transform(template.replace(messages=arrange(said, (), is_history=True)))
-        steps = [parse_outline(step) for step in encode_steps(pipeline.dialect, request.messages)]
-        turn = turn_from_steps(new_turn_id(), time.time(), steps, pipeline.dialect)
+        turn = _imported_turn(request.messages, pipeline.dialect)
         if has_instruction:
             instruction = count if turns else request.system_instruction
         turns.append(packer.pack(replace(turn, instruction=instruction)))
@@ -172,6 +170,17 @@ def _retrying(try_once: Callable[[], R]) -> R:
         except ConflictError:
             continue
     return try_once()
+
+
+def _imported_turn(messages: Sequence[Message], dialect: Dialect) -> TurnState:
+    said, huge_files = set_aside_huge_files(messages)
+    steps = [parse_outline(step) for step in encode_steps(dialect, said)]
+    turn = turn_from_steps(new_turn_id(), time.time(), steps, dialect)
+    if not huge_files:
+        return turn
+    outlines = tuple(with_references(step, huge_files) for step in turn.continuation.outlines)
+    continuation = replace(turn.continuation, outlines=outlines, attachments=huge_files)
+    return replace(turn, continuation=continuation)
 
 
 def _split_into_turns(messages: Sequence[Message]) -> list[list[Message]]:

@@ -1,5 +1,6 @@
 """Decides when a chat's turn is saved, and what stays saved after a failure."""
 
+import logging
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -16,6 +17,8 @@ from .purges import purge_count, was_purged
 from .removed_files import RemovedFiles
 from .setup import ChatSetup
 from .stored_turn import StoredTurn
+
+logger = logging.getLogger("google_interactions")
 
 _OVERFLOW_ADVICE = (
     " To keep a chat within the limit, give model.chat() max_history_tokens=, with summarize=True"
@@ -103,9 +106,10 @@ class Journal(Recorder):
         self.owner.outcome = error
         is_lost = isinstance(error, ConflictError) and self.owner.last_write_failed
         needs_write = self.owner.has_tried_to_write and not (is_lost or self.owner.has_ended)
-        self.owner.end(partial(self._save_after_failure, turn) if needs_write else None)
-        if isinstance(error, ConflictError) and not self.owner.turn and self._removed.is_wanted:
-            self._give_up_files(turn, error)
+        self.owner.end(
+            last_write=partial(self._save_after_failure, turn) if needs_write else None,
+            clean_up=partial(self._report_removed_files, turn, error),
+        )
         if isinstance(error, ContextLengthError) and "max_history_tokens" not in self._setup.limits:
             error.message += _OVERFLOW_ADVICE
         if self.owner.is_displaced or is_lost:
@@ -141,13 +145,23 @@ class Journal(Recorder):
     def keep_input_withheld(self) -> None:
         self._rewrites = self._rewrites[: -len(self._withheld_turns)] + self._withheld_turns
 
-    def _give_up_files(self, turn: TurnState, conflict: ConflictError) -> None:
-        """Report this turn's files, which the deletion or purge that displaced it could not see."""
+    def _report_removed_files(self, turn: TurnState, error: BaseException) -> None:
+        """Tell the plugins of the files that a failed turn has left unused.
+
+        If a deletion, a purge or an undo displaced the turn, that may have come before a plugin had
+        made its copy of a file, and so could not remove the copy.
+        """
+        removed = self._removed
         try:
-            self._removed.add(self._removed.find_in([self._packer.pack(turn)]))
-            self._removed.announce()
-        except InteractionsError as error:
-            conflict.add_note(str(error))
+            if removed.is_wanted and (self.owner.is_displaced or self.owner.has_lost_a_race):
+                sent = removed.find_in([self._packer.pack(turn)])
+                sent |= removed.find_in_history(turn.continuation)
+                kept = removed.find_in_conversation(self._setup.store, self._log.id)
+                removed.add(sent, still_used=kept)
+            removed.announce()
+        except InteractionsError as failure:
+            error.add_note(str(failure))
+            logger.warning("A turn that failed could not clean up its files: %s", failure)
 
     def _require_commits(self) -> None:
         if check := getattr(self._setup.store, "require_commits", None):

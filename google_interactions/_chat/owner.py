@@ -14,7 +14,7 @@ from itertools import groupby
 from typing import Any
 
 from .._connection.deadline import Deadline, WaitReason
-from .._errors import StoreError, TransportError
+from .._errors import ConflictError, StoreError, TransportError
 from .._records.reply import Reply
 from .head import LEASE_SECONDS, Head
 from .log import DraftItem, Log
@@ -49,6 +49,8 @@ class Owner:
         self._saved_items = self._tried_items = 0
         self.last_write_failed = False
         """Whether the last write of the turn failed, so that what is stored is unknown."""
+        self.has_lost_a_race = False
+        """Whether a write of the turn was refused, because another request had changed the chat."""
         self._is_idle = True
         self._lease_thread: threading.Thread | None = None
         self._jobs: queue.SimpleQueue[Callable[[], None] | None] = queue.SimpleQueue()
@@ -75,7 +77,11 @@ class Owner:
         with self._writing:
             self.has_tried_to_write = self.last_write_failed = True
             lease_end = time.time() + LEASE_SECONDS if is_running else 0
-            self.log.write_turns(keep, turns, lease_end=lease_end, **changes)
+            try:
+                self.log.write_turns(keep, turns, lease_end=lease_end, **changes)
+            except ConflictError:
+                self.has_lost_a_race = True
+                raise
             self.last_write_failed = False
             with self.changed:
                 self.turn, self.draft = turns[-1] if turns else None, []
@@ -92,8 +98,15 @@ class Owner:
             self._is_idle = False
             self._jobs.put(self.tick)
 
-    def end(self, last_write: Callable[[], None] | None = None) -> None:
-        """Release the turn. `last_write` saves how it ended, and its failure is ignored."""
+    def end(
+        self,
+        last_write: Callable[[], None] | None = None,
+        clean_up: Callable[[], None] | None = None,
+    ) -> None:
+        """Release the turn.
+
+        `last_write` saves how it ended, and its failure is ignored. `clean_up` runs after that.
+        """
 
         def finish() -> None:
             try:
@@ -110,6 +123,8 @@ class Owner:
                     self.has_ended = True
                     self.changed.notify_all()
                 self._jobs.put(None)
+            if clean_up:
+                clean_up()
 
         if self._lease_thread and threading.get_ident() in _collecting:
             _dropped.add(self)  # This thread may be inside the store, holding its lock.

@@ -1,6 +1,6 @@
 """Tells the plugins which files left a conversation, so that they can delete their own copies."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from typing import Self
 
@@ -9,6 +9,7 @@ from .._foreign import foreign_errors
 from .._plugins.manager import Plugins
 from .._prepare.linking import media_in
 from .._records.attachments import Attachment, find_references
+from .._records.continuation import Continuation
 from .._records.links import InlineFile
 from .._stores.adapter import as_indexed
 from .._stores.store import Store
@@ -49,8 +50,13 @@ class RemovedFiles:
     def find_in(self, turns: Iterable[StoredTurn]) -> dict[str, Attachment]:
         if not self.is_wanted:
             return {}
-        # Going through the references drops any data, which a long purge could not hold.
-        return find_references(b"".join(x.reference for turn in turns for x in self._of(turn)))
+        found: dict[str, Attachment] = {}
+        for turn in turns:
+            found |= self._find(turn.notes["dialect"], turn.replay, turn.attachments)
+        return found
+
+    def find_in_history(self, history: Continuation) -> dict[str, Attachment]:
+        return self._find(history.dialect, history.outlines, history.attachments)
 
     def add(self, files: dict[str, Attachment], still_used: Iterable[str] = ()) -> None:
         self._files |= {digest: files[digest] for digest in files.keys() - still_used}
@@ -61,9 +67,12 @@ class RemovedFiles:
             with foreign_errors:
                 self._plugins.hook.conversation_deleted(client=self._client, attachments=files)
 
-    def _of(self, turn: StoredTurn) -> Iterator[Attachment]:
-        yield from turn.attachments.values()
-        dialect = self._plugins.dialect(turn.notes["dialect"])
-        for media in media_in(turn.replay, turn.attachments, dialect, over=0):
+    def _find(
+        self, dialect: str, steps: Sequence[bytes], attachments: Mapping[str, Attachment]
+    ) -> dict[str, Attachment]:
+        files = list(attachments.values())
+        for media in media_in(steps, attachments, self._plugins.dialect(dialect), over=0):
             if media.uri is None:  # A small file is inside its step, and is no attachment.
-                yield InlineFile(media).attachment
+                files.append(InlineFile(media).attachment)
+        # Going through the references drops any data, which a long purge could not hold.
+        return find_references(b"".join(file.reference for file in files))

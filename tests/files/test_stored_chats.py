@@ -7,7 +7,16 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from google_interactions import Client, ConflictError, Media, MemoryStore, StoreError
+from google_interactions import (
+    Client,
+    ConflictError,
+    InteractionsError,
+    Media,
+    MemoryStore,
+    Message,
+    StoreError,
+    hookimpl,
+)
 from google_interactions_cache import Cache
 from google_interactions_files import Uploads
 from google_interactions_testing import Call, Fail
@@ -27,8 +36,8 @@ def open_chat(request, gemini, storage):
     """Each chat has a client and a plugin of its own, as it would in another process."""
     gemini.default = "Noted."
 
-    def build(id="a", **options):
-        model = new_client().model("gemini-3.6-flash", dialect=request.param)
+    def build(id="a", plugins=(), **options):
+        model = new_client().model("gemini-3.6-flash", dialect=request.param).with_plugins(plugins)
         return model.chat(storage=storage, id=id, **options)
 
     return build
@@ -151,6 +160,55 @@ def test_a_first_turn_that_is_purged_midway_leaves_no_upload(gemini, open_chat, 
     assert not gemini.files
 
 
+@pytest.mark.parametrize("next_reply", ["Noted.", Fail(400)])
+@pytest.mark.parametrize("removal", ["delete", "purge"])
+def test_an_upload_that_ends_after_its_turn_was_removed_goes_too(
+    gemini, open_chat, storage, removal, next_reply
+):
+    class Late:
+        """The turn is saved by now, and its upload has not begun."""
+
+        @hookimpl
+        def wrap_request(self):
+            if removal == "purge":
+                new_client().purge(storage, prefix="")
+            else:
+                open_chat().delete()
+
+    gemini.script(next_reply)
+    open_chat().start([PDF, "Sum up."], launch=lambda id: None)
+    with pytest.raises(InteractionsError):
+        open_chat(plugins=[Late()]).resume()
+    assert any(b"/files/" in request.body for request in gemini.requests)
+    assert not gemini.files
+
+
+def test_a_stopped_turn_keeps_its_upload(gemini, open_chat):
+    gemini.script(lambda request: open_chat().stop() and "Too late.")
+    open_chat().start([PDF, "Sum up."], launch=lambda id: None)
+    pytest.raises(ConflictError, open_chat().resume)
+    assert [file.sha256 for file in gemini.files] == [sha256(PDF)]
+
+
+def test_an_edit_that_is_saved_at_the_second_try_removes_the_old_upload(
+    gemini, open_chat, monkeypatch
+):
+    def fail_the_replacement_once(store, id, revision, keep, *rest):
+        if keep:
+            return write(store, id, revision, keep, *rest)
+        monkeypatch.setattr(store_class, "write", write)
+        raise StoreError("The disk is busy")
+
+    (chat := open_chat()).send(PDF)
+    store_class = type(chat.store)
+    write = store_class.write
+    chat.start("No file.", replace=chat.turns()[0].id, launch=lambda id: None)
+    monkeypatch.setattr(store_class, "write", fail_the_replacement_once)
+    pytest.raises(StoreError, chat.resume)
+    assert [message.text for message in chat.messages] == ["No file.", "Noted."]
+    assert not gemini.files
+
+
 def test_a_file_too_large_to_go_inline_is_not_read_into_memory(gemini, tmp_path):
     with open(path := tmp_path / "long.mp4", "wb") as file:
         file.truncate(80_000_000)
@@ -193,6 +251,21 @@ def test_a_chat_keeps_a_huge_file_without_holding_it_in_memory(gemini, open_chat
         assert tracemalloc.get_traced_memory()[1] < 50_000_000
     finally:
         tracemalloc.stop()
+
+
+def test_an_imported_huge_file_is_not_held_in_memory(gemini, open_chat, huge):
+    chat, file = open_chat(), Media.from_path(huge)
+    tracemalloc.start()
+    try:
+        chat.extend([Message("user", [file, "Sum up."]), Message("assistant", "A talk.")])
+        assert tracemalloc.get_traced_memory()[1] < 50_000_000
+    finally:
+        tracemalloc.stop()
+    expected = sha256(file)
+    huge.unlink()
+    chat.regenerate()
+    assert [each.sha256 for each in gemini.files] == [expected]
+    assert sha256(chat.messages[0].parts[0]) == expected
 
 
 def test_a_huge_file_moves_between_stores(gemini, storage, huge):
