@@ -264,7 +264,8 @@ class Client:
 
         Raises:
             RequestError: An argument is wrong.
-            StoreError: The store failed. It is safe to purge again.
+            StoreError: The store failed, or damage hides the age of some conversations. It is safe
+                to purge again.
         """
         from .._chat import listing
 

@@ -78,11 +78,22 @@ def purge(
             for id in ids:
                 _delete(store, removed, id)
             return len(ids)
-        count, limit = 0, int(before.timestamp() * 1_000_000)
+        count, unreadable, limit = 0, [], int(before.timestamp() * 1_000_000)
         for listing in _all_pages(store, prefix, None, _PURGE_PAGE, (limit, b"")):
+            try:
+                read_head(0, listing.length, listing.last_entry)
+            except StoreError:  # It must not keep the others from being purged.
+                unreadable.append(listing.id)
+                continue
             with suppress(ConflictError):  # It has just been used.
                 count += _expire(store, plugins, removed, listing.id, limit)
-        return count
+    if unreadable:
+        raise StoreError(
+            f"The purge deleted {count:,} conversations, and kept {len(unreadable):,} whose age "
+            f"cannot be read, such as {', '.join(map(repr, unreadable[:10]))}. They are damaged, "
+            "or a later release wrote them. chat.delete() removes one"
+        )
+    return count
 
 
 def delete(store: Store, plugins: Plugins, client: object, id: str) -> None:

@@ -12,7 +12,8 @@ from .._errors import ConflictError
 from .._stores.entries import IndexKey
 from .._stores.indexed import IndexedStore
 
-_COUNTER = "\0purges"
+RESERVED_PREFIX = _COUNTER = "\0purges"
+_EVER = 0  # Purges are numbered from 1. This mark says that a prefix has ever been purged.
 
 
 def purge_count(store: IndexedStore) -> int:
@@ -21,6 +22,7 @@ def purge_count(store: IndexedStore) -> int:
 
 def announce_purge(store: IndexedStore, prefix: str) -> None:
     """Leave a mark for a purge of `prefix`. Call this before listing what to delete."""
+    store.delete(_mark(_EVER, prefix))
     while True:
         count = purge_count(store)
         store.delete(_mark(count + 1, prefix))
@@ -29,10 +31,13 @@ def announce_purge(store: IndexedStore, prefix: str) -> None:
 
 
 def was_purged(store: IndexedStore, id: str, count_at_start: int) -> bool:
+    numbers = range(count_at_start + 1, purge_count(store) + 1)
+    prefixes = (id[:length] for length in range(len(id) + 1)) if numbers else ()
     return any(
-        _revision(store, _mark(number, id[:length]))
-        for number in range(count_at_start + 1, purge_count(store) + 1)
-        for length in range(len(id) + 1)
+        _revision(store, _mark(number, prefix))
+        for prefix in prefixes
+        if _revision(store, _mark(_EVER, prefix))
+        for number in numbers
     )
 
 

@@ -11,6 +11,7 @@ from .._records.text import check_text
 from .._stores.store import Store
 from .log import Log
 from .owner import is_running, wait_for_dropped_streams
+from .purges import RESERVED_PREFIX
 
 BUSY = "Another request is running a turn in this conversation"
 
@@ -28,6 +29,8 @@ class ChatSetup:
         if not isinstance(self.id, str) or not self.id:
             raise RequestError("A stored chat needs a non-empty string as its id")
         check_text(self.id, "The chat's id")
+        if self.id.startswith(RESERVED_PREFIX):
+            raise RequestError(f"Ids that start with {RESERVED_PREFIX!r} are the store's own")
         check_store(self.store)
         for name, least in (("window", 0), ("max_history_tokens", 1)):
             value = self.limits.get(name, least)

@@ -16,6 +16,7 @@ from google_interactions import (
     RequestError,
     ServerError,
     SignatureError,
+    StoreError,
     ToolCall,
     ToolResult,
 )
@@ -104,7 +105,8 @@ def test_an_attachment_is_read_only_when_it_is_needed(gemini, client, model, tmp
     assert reads == [] and shown[-1][0].parts[1].mime_type == "application/pdf"
     chat.delete()
     assert shown[-1][0].parts[1].data == PDF.data and len(reads) == 1
-    assert (tmp_path / "db").stat().st_size < 2.5 * len(PDF.data)
+    # The empty tables take about as much room as the PDF, and each copy of it takes a third more.
+    assert (tmp_path / "db").stat().st_size < 3 * len(PDF.data)
 
 
 def test_long_texts_and_results_come_back_whole(gemini, model, any_store):
@@ -211,6 +213,38 @@ def test_a_purge_also_ends_a_first_turn_in_flight(gemini, client, any_store):
         other.reply()
     assert any_store.ids() == ["user-421/new"]
     model.chat(any_store, "user-42/new").send("Back again")
+
+
+def test_a_first_turn_checks_many_purges_with_few_reads(gemini, client, model):
+    class Counting(MemoryStore):
+        def load(self, id):
+            reads.append(id)
+            return super().load(id)
+
+    gemini.default, reads, store = "Fine", [], Counting()
+    client.purge(store, prefix="user-42/")
+    with model.chat(store, "user-42/new").stream("Hello") as stream:
+        for number in range(100):
+            client.purge(store, prefix=f"gone-{number}/")
+        reads.clear()
+        assert stream.reply().text == "Fine"
+    assert len(reads) < 250
+
+
+def test_a_chat_cannot_take_the_id_of_a_purge_marker(model):
+    with pytest.raises(RequestError, match="store's own"):
+        model.chat(MemoryStore(), "\0purges")
+
+
+def test_retention_goes_on_past_a_damaged_conversation(gemini, client, any_store):
+    gemini.default = "Fine"
+    for id in "abc":
+        client.model("gemini-3.6-flash").chat(any_store, id).send("Hello")
+    revision, (_, head) = any_store.load("c")
+    any_store.save("c", revision, 1, [head.replace(b"Hello", b"Hullo")])
+    with pytest.raises(StoreError, match=r"deleted 2 .* 'c'"):
+        client.purge(any_store, prefix="", before=datetime.now(UTC))
+    assert any_store.ids() == ["c"]
 
 
 def test_retention_removes_only_what_is_old(gemini, client, any_store, monkeypatch):
