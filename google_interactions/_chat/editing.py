@@ -24,6 +24,7 @@ from .head import now_in_microseconds
 from .importing import turn_from_steps
 from .owner import local_owner
 from .packing import Packer
+from .purges import PurgeGuard
 from .removed_files import RemovedFiles
 from .setup import ChatSetup
 from .stored_turn import StoredTurn
@@ -105,7 +106,7 @@ def fork(setup: ChatSetup, copy: ChatSetup, at: str | None) -> None:
     target = copy.read(0)
     if target.head.turn_count:
         raise ConflictError(f"Cannot fork to {copy.id!r}, which holds a conversation")
-    log = setup.read(None)
+    purges, log = PurgeGuard(target), setup.read(None)
     count = log.head.turn_count
     if at is not None:
         if (position := log.position_of(at)) is None:
@@ -119,13 +120,14 @@ def fork(setup: ChatSetup, copy: ChatSetup, at: str | None) -> None:
         for turn in log.turns(0, count)
     ]
     selection = log.head.selection
-    target.write_turns(
-        0,
-        turns,
-        title=target.head.title or log.head.title,
-        metadata=target.head.metadata or log.head.metadata,
-        selection=selection if selection and selection.start <= count else None,
-    )
+    with purges.writing():
+        target.write_turns(
+            0,
+            turns,
+            title=target.head.title or log.head.title,
+            metadata=target.head.metadata or log.head.metadata,
+            selection=selection if selection and selection.start <= count else None,
+        )
 
 
 def extend(setup: ChatSetup, messages: Sequence[Message]) -> None:
@@ -133,6 +135,7 @@ def extend(setup: ChatSetup, messages: Sequence[Message]) -> None:
     template = pipeline.template(messages, {"context": setup.options.get("context")})
     has_instruction = any(message.role == "system" for message in messages)
     log = setup.read_idle(1)
+    purges = PurgeGuard(log)
     if log.head.status == "paused":
         raise RequestError("The chat is paused on a call. Answer it, or undo the turn, first")
     count, last = log.head.turn_count, log.last_turn()
@@ -148,7 +151,8 @@ def extend(setup: ChatSetup, messages: Sequence[Message]) -> None:
             instruction = count if turns else request.system_instruction
         turns.append(packer.pack(replace(turn, instruction=instruction)))
     if turns:
-        log.write_turns(count, turns)
+        with purges.writing():
+            log.write_turns(count, turns)
     elif has_instruction:
         raise RequestError(
             "A history needs more than a system message. Give it as system_instruction="
@@ -195,7 +199,7 @@ def _split_into_turns(messages: Sequence[Message]) -> list[list[Message]]:
 
 
 def _remove_damaged_end(setup: ChatSetup) -> bool:
-    """Remove a last entry that cannot be read. The earlier turns open without a head entry."""
+    """Remove a last entry that cannot be read. A head is then rebuilt from the other turns."""
     store = as_indexed(setup.store)
     revision, length, entries = store.read(setup.id)
     if not entries:

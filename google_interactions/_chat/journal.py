@@ -6,14 +6,14 @@ from functools import partial
 from typing import Any
 
 from .._connection.deadline import Deadline
-from .._errors import ConflictError, ContextLengthError, InteractionsError, StoreError
+from .._errors import ConflictError, ContextLengthError, StoreError
 from .._records.reply import Event, Reply, TextDelta, ThoughtDelta
 from .._turn.recorder import Recorder
 from .._turn.state import TurnState
 from .log import Log
 from .owner import Owner
 from .packing import Packer
-from .purges import purge_count, was_purged
+from .purges import PurgeGuard
 from .removed_files import RemovedFiles
 from .setup import ChatSetup
 from .stored_turn import StoredTurn
@@ -42,15 +42,16 @@ class Journal(Recorder):
         turn: TurnState,
         position: int,
         earlier: range,
+        purges: PurgeGuard,
     ) -> None:
-        self.owner = Owner(log, deadline)
+        self.owner = Owner(log, deadline, setup.chain.client)
         self.head_changes: dict[str, Any] = {}
         """Other fields of the head to write together with the turn."""
         self._setup, self._log, self._deadline = setup, log, deadline
         self._position, self._earlier = position, earlier
         self._packer = Packer(setup.plugins)
         self._removed = RemovedFiles(setup.plugins, setup.chain.client)
-        self._purges_at_start = None if log.length_before_head else purge_count(log.store)
+        self._purges = purges
         self._original = log.turn(position) if position < log.head.turn_count else None
         self._was_cut_off = self._original is not None and log.head.status != "paused"
         self._started_at_start = turn.started_count
@@ -116,7 +117,8 @@ class Journal(Recorder):
             return None
         if not (turn.calls or turn.has_answer or self.owner.turn):
             return None
-        return replace(turn, origin=(self._log.id, self._log.head.stamp, self._log.token))
+        origin = (self._log.id, self._log.head.stamp, self._log.token)
+        return replace(turn, origin=origin, purge_count=self._purges.count_at_start)
 
     def withhold_unanswered_input(self, turn: TurnState) -> TurnState | None:
         if turn.rounds or self._earlier.stop != self._position:
@@ -156,19 +158,29 @@ class Journal(Recorder):
             if removed.is_wanted and (self.owner.is_displaced or self.owner.has_lost_a_race):
                 sent = removed.find_in([self._packer.pack(turn)])
                 sent |= removed.find_in_history(turn.continuation)
-                kept = removed.find_in_conversation(self._setup.store, self._log.id)
-                removed.add(sent, still_used=kept)
+                removed.add(sent, still_used=removed.find_in_log(self._reread(), 0))
             removed.announce()
-        except InteractionsError as failure:
+        except Exception as failure:  # It must not hide the error that ended the turn.
             error.add_note(str(failure))
             logger.warning("A turn that failed could not clean up its files: %s", failure)
+
+    def _reread(self) -> Log:
+        # `ChatSetup.read` would wait for the lease thread, which may be this thread.
+        return Log(self._setup.store, self._log.id, self._setup.plugins, None)
 
     def _require_commits(self) -> None:
         if check := getattr(self._setup.store, "require_commits", None):
             check()
 
     def _save(self, turn: TurnState, **changes: Any) -> None:
-        self._refuse_if_purged()
+        try:
+            with self._purges.writing():
+                self._write(turn, changes)
+        finally:
+            if self._purges.has_refused:
+                self.owner.displace()
+
+    def _write(self, turn: TurnState, changes: dict[str, Any]) -> None:
         if turn.replaces is not None and turn.has_answer:
             packed = self._packer.pack(replace(turn, replaces=None, inherited_rounds=None))
             files = self._removed.find_in_log(self._log, turn.replaces)
@@ -180,16 +192,6 @@ class Journal(Recorder):
                 self._position - len(self._rewrites), turns, **self.head_changes, **changes
             )
             self._rewrites = []
-        self._refuse_if_purged()
-        self._purges_at_start = None
-
-    def _refuse_if_purged(self) -> None:
-        store, id = self._log.store, self._log.id
-        if self._purges_at_start is not None and was_purged(store, id, self._purges_at_start):
-            if self._log.head.writer == self._log.token:  # The purge came during our first write.
-                store.delete(id)
-            self.owner.displace()
-            raise ConflictError("The conversation was purged while its first turn was under way")
 
     def _save_after_failure(self, turn: TurnState) -> None:
         if self._log.current().head.writer != self._log.token and not self.owner.turn:

@@ -39,7 +39,7 @@ class Log:
         self._serial = 0
         self._turns: dict[int, StoredTurn] = {}
         self._read(0 if last is None else -last - 1)
-        # A draft takes the place of turns among the last entries, so it may take another read.
+        # The last entries may be pieces of a running reply. If so, the turns lie further back.
         while last and self._first > max(self.head.turn_count - last, 0):
             self._read(max(self.head.turn_count - last, 0))
 

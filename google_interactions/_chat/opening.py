@@ -16,6 +16,7 @@ from .history import earlier_turns, history_of, select
 from .journal import Journal
 from .log import Log
 from .owner import is_running, status_of
+from .purges import PurgeGuard
 from .setup import BUSY, ChatSetup
 
 
@@ -42,6 +43,7 @@ class Opening:
         is_selective = "max_history_tokens" in setup.limits or task.resume_point
         window = setup.limits.get("window")
         self._log: Log = setup.read(1 if is_selective else None if window is None else window + 1)
+        self._purges = PurgeGuard(self._log)
         self._position = self._log.head.turn_count
         self._earlier = range(0)
         self._selection = Selection(0)
@@ -62,6 +64,7 @@ class Opening:
             turn=turn,
             position=self._position,
             earlier=self._earlier,
+            purges=self._purges,
         )
         if self._selection.start and self._selection != self._log.head.selection:
             journal.head_changes["selection"] = self._selection
@@ -165,6 +168,9 @@ class Opening:
             # Nobody else has written since, so the resume point is at least as new as the store.
             if head.stamp == stamp or head.writer == token:
                 self._position -= is_last
+                if turn.purge_count is not None:
+                    self._purges.count_at_start = turn.purge_count
+                    self._purges.check()
                 return turn
             # The stored turn is newer.
             if is_last and status_of(head) in ("interrupted", "paused"):

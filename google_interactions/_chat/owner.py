@@ -37,8 +37,10 @@ class Owner:
     store.
     """
 
-    def __init__(self, log: Log, deadline: Deadline) -> None:
+    def __init__(self, log: Log, deadline: Deadline, client: object) -> None:
         self.log, self._deadline, self._pid = log, deadline, os.getpid()
+        # The clean-up of a dropped stream uses the client, which must not be collected with it.
+        self._client = client
         self.changed = threading.Condition()
         self.turn: StoredTurn | None = None
         """The turn as it was last saved."""
@@ -118,7 +120,6 @@ class Owner:
                 if self.last_write_failed or self.log.head.lease_end:
                     _ended.append(self.log.token)
                 _owners.pop(self.log.token, None)
-                _dropped.discard(self)
                 with self.changed:
                     self.has_ended = True
                     self.changed.notify_all()
@@ -126,9 +127,15 @@ class Owner:
             if clean_up:
                 clean_up()
 
+        def finish_dropped() -> None:
+            try:
+                finish()
+            finally:
+                _dropped.discard(self)
+
         if self._lease_thread and threading.get_ident() in _collecting:
             _dropped.add(self)  # This thread may be inside the store, holding its lock.
-            self._jobs.put(finish)
+            self._jobs.put(finish_dropped)
         else:
             finish()
 
@@ -249,3 +256,5 @@ def _release_leases() -> None:
     for owner in list(_owners.values()):
         if owner.is_in_own_process:
             owner.release_at_exit()
+    for owner in list(_dropped):
+        owner.wait_for_last_write()

@@ -58,7 +58,7 @@ class Packer:
         if turn.inherited_rounds is not None:
             details["own_steps"] = [Encoded(self._outline(step)) for step in turn.own_steps]
             replay = self._without_inherited(replay, turn, turn.inherited_rounds)
-        # The calls are outlines already, so they join the details after those have been scanned.
+        # Large values in the calls are references already, so only the other details are scanned.
         calls = b",".join(map(self._dump_call, turn.calls))
         lines = [
             encode_json(notes),
@@ -100,7 +100,7 @@ class Packer:
     def _without_inherited(
         self, steps: tuple[bytes, ...], turn: TurnState, inherited_rounds: int
     ) -> tuple[bytes, ...]:
-        """A regeneration that was cut off stands after the turn that it was to replace.
+        """Leave out the steps that an interrupted regeneration shares with the turn before it.
 
         Sending their common part twice would tell the model that its calls had run twice.
         """

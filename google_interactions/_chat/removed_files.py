@@ -1,7 +1,7 @@
 """Tells the plugins which files left a conversation, so that they can delete their own copies."""
 
+import logging
 from collections.abc import Iterable, Mapping, Sequence
-from contextlib import suppress
 from typing import Self
 
 from .._errors import InteractionsError
@@ -15,6 +15,8 @@ from .._stores.adapter import as_indexed
 from .._stores.store import Store
 from .log import Log
 from .stored_turn import StoredTurn
+
+logger = logging.getLogger("google_interactions")
 
 
 class RemovedFiles:
@@ -38,9 +40,11 @@ class RemovedFiles:
             try:
                 return self.find_in_log(Log(store, id, self._plugins, None), 0)
             except InteractionsError:
-                with suppress(InteractionsError):
+                try:
                     for entry in as_indexed(store).read(id).entries:
                         found |= find_references(entry)
+                except InteractionsError as error:
+                    logger.warning("A deleted conversation's files could not be listed: %s", error)
         return found
 
     def find_in_log(self, log: Log, start: int) -> dict[str, Attachment]:
@@ -74,5 +78,5 @@ class RemovedFiles:
         for media in media_in(steps, attachments, self._plugins.dialect(dialect), over=0):
             if media.uri is None:  # A small file is inside its step, and is no attachment.
                 files.append(InlineFile(media).attachment)
-        # Going through the references drops any data, which a long purge could not hold.
+        # Keep only each file's hash and size, so that a large purge holds no file in memory.
         return find_references(b"".join(file.reference for file in files))

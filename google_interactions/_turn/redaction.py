@@ -47,7 +47,7 @@ def admit(
 def admit_result(
     turn: TurnState, template: Request, pipeline: Pipeline, result: ToolResult
 ) -> tuple[TurnState, Request | None]:
-    """Like `admit` for a function's result, but builds no draft that no plugin would read."""
+    """Like `admit`, for one result. It builds no request if that would only be an unread draft."""
     if turn.waiting_calls and not pipeline.plugins.implements("transform_request"):
         (named,) = name_results(
             [result], [c.call for c in turn.open_calls if c.id == result.call_id]

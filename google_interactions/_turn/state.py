@@ -126,7 +126,12 @@ class TurnState:
     """Whether the present driver has a verdict for each waiting call."""
     replies: tuple[Reply[Any], ...] = ()
     origin: tuple[str, ...] = ()
-    """In a chat's resume point: the chat's id, and the stamps that its head may have."""
+    """In a chat's resume point: the chat's id, its head's stamp and the writer's token.
+
+    They show whether anyone else has written since the failure.
+    """
+    purge_count: int | None = None
+    """In the resume point of a first turn that is unsaved: the number of purges before it began."""
 
     def __repr__(self) -> str:
         return f"<Resume of a turn with {len(self.calls)} calls>"
@@ -272,7 +277,7 @@ class TurnState:
         return turn.interrupted(None)
 
     def before_last_reply(self) -> Self:
-        """Return the turn as it was before its last reply, unless that has a settled call."""
+        """Return the turn without its last reply, unless one of that reply's calls has begun."""
         if self.input or any(call.state != "waiting" for call in self.open_calls):
             # The turn that is being replaced could still run these, so this one must not.
             unrun = [

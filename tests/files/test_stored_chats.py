@@ -1,5 +1,6 @@
 """`Uploads` with stored chats: what is read from the store, and what a deletion removes."""
 
+import gc
 import hashlib
 import random
 import tracemalloc
@@ -15,6 +16,7 @@ from google_interactions import (
     MemoryStore,
     Message,
     StoreError,
+    TextDelta,
     hookimpl,
 )
 from google_interactions_cache import Cache
@@ -180,6 +182,48 @@ def test_an_upload_that_ends_after_its_turn_was_removed_goes_too(
     with pytest.raises(InteractionsError):
         open_chat(plugins=[Late()]).resume()
     assert any(b"/files/" in request.body for request in gemini.requests)
+    assert not gemini.files
+
+
+@pytest.mark.parametrize("fault", ["hook", "store"])
+def test_a_failed_clean_up_hides_no_error_and_deletes_no_upload(
+    gemini, open_chat, monkeypatch, fault
+):
+    class Broken:
+        @hookimpl(tryfirst=True)
+        def conversation_deleted(self):
+            raise OSError("The bucket is down")
+
+    def read_unless_whole(store, id, start=0, stop=None):
+        if start == 0:
+            raise StoreError("The store is down")
+        return read(store, id, start, stop)
+
+    def rival(request):
+        open_chat().send("Me first.")
+        if fault == "store":
+            monkeypatch.setattr(type(chat.store), "read", read_unless_whole)
+        return "Paid for."
+
+    (chat := open_chat(plugins=[Broken()] * (fault == "hook"))).send(PDF)
+    read = type(chat.store).read
+    gemini.script(rival)
+    with pytest.raises(ConflictError, match="is down") as caught:
+        chat.send(OTHER)
+    assert caught.value.reply.text == "Paid for."
+    assert sha256(PDF) in [file.sha256 for file in gemini.files]
+
+
+def test_a_stream_that_is_collected_with_its_client_still_cleans_up(gemini, open_chat):
+    gemini.script(Call("fetch"))
+    cycle = [open_chat(tools=[fetch]).stream(PDF)]
+    cycle.append(cycle)
+    next(event for event in cycle[0] if isinstance(event, TextDelta))
+    Client().model("m").chat(open_chat().store, "a").delete()  # This client knows of no uploads.
+    assert gemini.files
+    del cycle
+    gc.collect()
+    assert open_chat().turns() == []  # This waits for the dropped stream.
     assert not gemini.files
 
 
