@@ -149,7 +149,7 @@ class MissingFileError(APIError):
 
     _advice = (
         ". An upload lasts 48 hours and belongs to one project: upload the file again. If it is in"
-        " a chat's history, chat.repair() replaces the link with a note and keeps all the text."
+        " a chat's history, chat.repair(error) replaces the link with a note and keeps the text."
     )
 
 
@@ -158,7 +158,7 @@ class SignatureError(APIError):
 
     _advice = (
         ". The history has a signature that is missing, damaged or from another service. In a"
-        " chat, chat.repair() replaces the signatures with placeholders and keeps all the text."
+        " chat, chat.repair(error) replaces the signatures with placeholders and keeps the text."
     )
 
 

@@ -284,13 +284,14 @@ class Chat(Generic[T]):
         Args:
             error: After a `SignatureError`, placeholders replace the signatures. After a
                 `MissingFileError`, a note replaces the link to that file. With None, both repairs
-                are made, for every link to an upload.
+                are made, and the service is asked which of the linked uploads are missing.
 
         Returns:
             False if nothing needed repair.
 
         Raises:
             RequestError: The error has another class.
+            InteractionsError: The service could not be asked about an upload. Nothing was changed.
         """
         return repairing.repair(self._setup, error)
 

@@ -1,7 +1,9 @@
 """Mends a history that the service refuses, and keeps all of its text."""
 
+import re
 from collections.abc import Callable
 from dataclasses import replace
+from functools import cache
 from typing import Any
 
 from .._errors import (
@@ -19,16 +21,26 @@ from .setup import ChatSetup
 
 Steps = list[dict[str, Any]]
 
+_UPLOAD = re.compile(r"https?://(?P<host>[^/]+)(/.*)?/v1\w*/files/(?P<id>[\w-]+)")
+_NAMED_FILE = re.compile(r"\bFile \W?(?:\S*files/)?([\w-]+)", re.IGNORECASE)
+
 
 def repair(setup: ChatSetup, error: APIError | None) -> bool:
     if not isinstance(error, SignatureError | MissingFileError | None):
         raise RequestError("repair takes a SignatureError, a MissingFileError or nothing")
     log = setup.read_idle(None)
 
+    @cache
+    def is_missing(uri: str) -> bool:
+        if not (upload := _UPLOAD.fullmatch(uri)) or isinstance(error, SignatureError):
+            return False
+        if error:
+            return upload["id"] in _NAMED_FILE.findall(error.message)
+        is_googles = setup.chain.service.is_own(uri) or upload["host"].endswith(".googleapis.com")
+        return is_googles and not _exists(setup.chain.client, upload["id"])
+
     def without_missing(media: Media) -> Media | str:
-        _, is_upload, file_id = (media.uri or "").rpartition("/files/")
-        is_missing = file_id in error.message if error else "/v1" in (media.uri or "")
-        if is_upload and is_missing and not isinstance(error, SignatureError):
+        if media.uri and is_missing(media.uri):
             return f"[A file is no longer available: {media.uri}]"
         return media
 
@@ -45,6 +57,16 @@ def repair(setup: ChatSetup, error: APIError | None) -> bool:
     if first is not None:
         log.write_turns(first, new[first:])
     return first is not None
+
+
+def _exists(client: Any, upload_id: str) -> bool:
+    try:
+        client.request("GET", f"files/{upload_id}")
+    except APIError as error:
+        if isinstance(error, MissingFileError) or error.status_code == 404:
+            return False
+        raise
+    return True
 
 
 def _with_steps_mended(

@@ -11,7 +11,6 @@ from .._foreign import foreign_errors
 from .._plugins.manager import Plugins
 from .._records.calls import ToolCall
 from .._records.continuation import Continuation
-from .._records.media import MAX_REQUEST_BYTES
 from .._records.messages import Message
 from .._records.profile import Profile
 from .._records.request import Request
@@ -20,7 +19,7 @@ from .conversation import arrange
 from .gates import Gate
 from .ignored_options import refuse_ignored_options
 from .options import SETTINGS, check_options, merge_options
-from .sizes import HOW_TO_SEND_MORE
+from .sizes import check_encoded_size
 from .stateless import check_final_bytes
 from .toolset import check_tools, may_block_loop, resolve_output, resolve_tools
 
@@ -130,11 +129,7 @@ class Pipeline:
         wire = self.dialect.encode(request, self.base_url)
         if not self.dialect.encodes_every_option:
             refuse_ignored_options(request, self.dialect, self.base_url)
-        if (size := len(wire.encoded)) > MAX_REQUEST_BYTES:
-            raise RequestError(
-                f"The request has {size:,} bytes, over the service's 100 MB. Send less history, or "
-                f"upload its files: {HOW_TO_SEND_MORE}"
-            )
+        check_encoded_size(request, self.dialect, len(wire.encoded))
         with foreign_errors:
             self.plugins.hook.audit_request(request=request, wire=wire)
         check_final_bytes(request, wire)

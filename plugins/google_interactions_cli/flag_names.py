@@ -45,7 +45,7 @@ PHRASES = {
 _ADVICE = {
     "give model.chat() max_history_tokens=, with summarize=True": "give --max-history-tokens, "
     "with --summarize",
-    "chat.repair()": "/repair",
+    "chat.repair(error)": "/repair",
 }
 # Quoted text is matched first and left alone, because it is the user's own.
 _OPTION = re.compile(

@@ -22,8 +22,18 @@ def mend(steps: list[Step]) -> list[Step]:
 
 
 def unsign(steps: list[Step]) -> list[Step]:
-    """Return the contents with the placeholder in place of each signature."""
-    return [map_parts(step, _unsign_part) for step in steps]
+    """Return the contents with the placeholder for each signature, and on a turn's first call."""
+    has_call = False
+
+    def unsign_part(part: Part) -> Part:
+        nonlocal has_call
+        is_first_call = "functionCall" in part and not has_call
+        has_call = "functionResponse" not in part and (has_call or is_first_call)
+        if is_first_call or part.get("thoughtSignature"):
+            return part | {"thoughtSignature": PLACEHOLDER_SIGNATURE}
+        return part
+
+    return [map_parts(step, unsign_part) for step in steps]
 
 
 def map_parts(step: Step, change: Callable[[Part], Part | None]) -> Step:
@@ -54,9 +64,3 @@ def _mend_part(part: Part) -> Part | None:
         for key, value in response.items()
     }
     return part | {"functionResponse": part["functionResponse"] | {"response": as_text}}
-
-
-def _unsign_part(part: Part) -> Part:
-    if part.get("thoughtSignature"):
-        return part | {"thoughtSignature": PLACEHOLDER_SIGNATURE}
-    return part

@@ -95,6 +95,6 @@ def _check_signatures(
         first_call = next((part for part in parts if "functionCall" in part), None)
         unsigned = first_call and "thoughtSignature" not in first_call
         if unsigned and in_current_turn and calls_need_signing:
-            raise Refusal("A function call is missing its thought signature.")
+            raise Refusal("A function call is missing a thought_signature.")
         if role != "model" and not any("functionResponse" in part for part in parts):
             in_current_turn = False

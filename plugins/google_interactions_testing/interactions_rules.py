@@ -111,7 +111,7 @@ def _check_tool_turns(
             signed = True
         if kind == "function_call":
             if calls_need_signing and not signed:
-                raise Refusal("A function call is missing its thought signature.")
+                raise Refusal("A function call is missing a thought_signature.")
             waiting[step["id"]] = step["name"]
         elif kind == "function_result":
             if step["call_id"] not in waiting:

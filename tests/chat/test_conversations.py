@@ -6,6 +6,7 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
+import generate_content
 from chatting import ASK, counted, history, texts
 from google_interactions import (
     ConflictError,
@@ -19,7 +20,10 @@ from google_interactions import (
     StoreError,
     ToolCall,
     ToolResult,
+    ToolSet,
+    hookimpl,
 )
+from google_interactions_files import upload
 from google_interactions_testing import Call, Fail, Say
 
 PDF = Media.from_bytes(b"%PDF-1.7 " + bytes(range(256)) * 400, "application/pdf")
@@ -304,6 +308,87 @@ def test_repair_mends_signatures_and_missing_files_and_keeps_the_text(gemini, mo
     assert signature in gemini.requests[2].body and signature not in gemini.requests[-1].body
     assert [part.uri for part in chat.messages[0].parts[2:]] == [link("alive").uri, None]
     assert texts(chat)[0].startswith("Pay[A file is no") and texts(chat)[1] == "Paid"
+
+
+def test_repair_replaces_only_the_links_that_are_dead(gemini, client, model):
+    def links():
+        return [part.uri for part in chat.messages[0].parts if isinstance(part, Media)]
+
+    alive = upload(client, PDF).uri
+    named, gone = f"{alive}-2", f"{client.base_url}/files/gone"
+    foreign = ["https://example.com/files/e", "https://example.com/v1/files/report"]
+    files = [Media.from_uri(uri, "application/pdf") for uri in (alive, named, gone, *foreign)]
+    chat = model.chat()
+    chat.extend([Message("user", files), Message("assistant", "Read")])
+    id = named.rpartition("/")[2]
+    assert chat.repair(MissingFileError(f"No access to the File {id} or it may not exist."))
+    assert links() == [alive, gone, *foreign]
+    assert chat.repair()
+    assert links() == [alive, *foreign]
+
+
+def test_repair_signs_a_call_that_had_no_signature(gemini, model):
+    if model.dialect == "google_genai":
+        reply = generate_content.last(*[generate_content.call("pay", id=id) for id in "12"])
+    else:
+        calls = [{"type": "function_call", "id": id, "name": "pay", "arguments": {}} for id in "12"]
+        reply = {"status": "requires_action", "steps": calls}
+    gemini.script(generate_content.whole(reply), "Done")
+    chat = model.chat(tools=[counted(runs := [])])
+    with pytest.raises(SignatureError) as caught:
+        chat.send("Pay")
+    assert chat.repair(caught.value)
+    assert (chat.resume().text, runs) == ("Done", ["pay", "pay"])
+
+
+def test_an_imported_pdf_over_the_inline_limit_is_refused_before_it_is_sent(gemini, model):
+    chat, pdf = model.chat(), Media.from_bytes(bytes(50_000_001), "application/pdf")
+    chat.extend([Message("user", pdf), Message("assistant", "Read")])
+    with pytest.raises(RequestError, match="50 MB"):
+        chat.send("And?")
+    assert not gemini.requests
+
+
+@pytest.mark.parametrize("write", ["send", "extend", "fork", "resume"])
+def test_a_purge_ends_any_first_write_that_began_before_it(gemini, client, write):
+    class PurgedMeanwhile(MemoryStore):
+        def save(self, id, *change):
+            if id == "user/new" and write == "fork":
+                client.purge(self, prefix="user/")
+            super().save(id, *change)
+
+    class SlowTools(ToolSet):
+        def tools(self, deadline=None):
+            if write == "send":
+                client.purge(store, prefix="user/")
+            return [counted([])]
+
+    class SlowRedaction:
+        @hookimpl
+        def transform_request(self):
+            if write == "extend":
+                client.purge(store, prefix="user/")
+
+    def fail(call):
+        raise KeyError
+
+    gemini.default, store = "Fine", PurgedMeanwhile()
+    model, said = client.model("m"), [Message("user", "Private"), Message("assistant", "Ok")]
+    (old := model.chat(store, "user/old")).extend(said)
+    chat = model.with_plugins([SlowRedaction()]).chat(store, "user/new", tools=[SlowTools()])
+    if write == "resume":
+        gemini.script(Call("pay"))
+        point = pytest.raises(KeyError, chat.send, "Private", approve=fail).value.resume
+        client.purge(store, prefix="user/")
+    writes = {
+        "send": lambda: chat.send("Private"),
+        "extend": lambda: chat.extend(said),
+        "fork": lambda: old.fork("user/new"),
+        "resume": lambda: chat.send(point, approve=lambda call: True),
+    }
+    with pytest.raises(ConflictError, match="purged"):
+        writes[write]()
+    assert store.ids() == []
 
 
 def test_the_async_forms(gemini, client, model):

@@ -87,7 +87,7 @@ def test_a_reason_in_the_details_counts(gemini, model):
 @pytest.mark.parametrize("fail", [Fail(403, NO_FILE), Fail(400, "Corrupted thought signature.")])
 def test_an_error_in_the_history_names_the_repair(gemini, model, fail):
     gemini.script(fail)
-    assert "chat.repair()" in str(failure(model))
+    assert "chat.repair(error)" in str(failure(model))
 
 
 @pytest.mark.parametrize(

@@ -59,7 +59,7 @@ def test_it_refuses_what_the_service_does(gemini, model):
         return requests.post(url, json=body, headers={"x-goog-api-key": "k"}).text
 
     assert "Accepted" in answer(thought, call, result)
-    assert "missing its thought signature" in answer(call, result)
+    assert "missing a thought_signature" in answer(call, result)
     assert "Corrupted" in answer(altered, call, result)
     assert "has no result" in answer(thought, call, user("Well?"))
     assert "answers no call" in answer(thought, call, result, result)

@@ -30,11 +30,16 @@ def mend(steps: list[Step]) -> list[Step]:
 
 
 def unsign(steps: list[Step]) -> list[Step]:
-    """Return the steps with the placeholder in place of each signature."""
-    return [
-        step | {"signature": PLACEHOLDER_SIGNATURE} if step.get("signature") else step
-        for step in steps
-    ]
+    """Return the steps with the placeholder for each signature, and for one that a call lacks."""
+    unsigned, has_signature = [], False
+    for step in steps:
+        if step.get("type") in _CLIENT_STEPS:
+            has_signature = False
+        elif step.get("signature") or (step.get("type") == "function_call" and not has_signature):
+            step = step | {"signature": PLACEHOLDER_SIGNATURE}
+            has_signature |= step["type"] in ("thought", "function_call")
+        unsigned.append(step)
+    return unsigned
 
 
 def _mend_step(step: Step) -> Step | None:
