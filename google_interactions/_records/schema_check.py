@@ -1,7 +1,7 @@
 """Checks a tool's arguments against a JSON Schema that came without a loader.
 
-This covers the keywords that the service honours, and the lengths and patterns of strings, so that
-a plain install can protect a handler.
+This covers the keywords that the service honours, the lengths and patterns of strings, and
+`uniqueItems`, so that a plain install can protect a handler.
 """
 
 import json
@@ -77,6 +77,8 @@ class _Checker:
         if isinstance(value, dict):
             yield from self._find_in_object(value, schema, path)
         elif isinstance(value, list):
+            if schema.get("uniqueItems") is True:
+                yield from _find_repeats(value, path)
             leading, rest = _list(schema, "prefixItems"), schema.get("items")
             for index, item in enumerate(value):
                 part = leading[index] if index < len(leading) else rest
@@ -125,6 +127,22 @@ def _expected_instead(value: Any, schema: Mapping[str, Any]) -> str | None:
     if isinstance(value, str) and isinstance(pattern, str) and _matches(pattern, value) is False:
         return f"a string that matches {pattern}"
     return None
+
+
+def _find_repeats(items: list[Any], path: str) -> Iterator[str]:
+    first_at: dict[str, int] = {}
+    for index, item in enumerate(items):
+        if (first := first_at.setdefault(_canonical(item), index)) != index:
+            yield _at(f"{path}[{index}]", f"repeats item {first}, but the items must be unique")
+
+
+def _canonical(value: object) -> str:
+    """Return the same text for equal JSON values: 1 equals 1.0, and the order of keys is free."""
+    if isinstance(value, dict):
+        return "{" + ",".join(sorted(f"{k!r}:{_canonical(v)}" for k, v in value.items())) + "}"
+    if isinstance(value, list):
+        return "[" + ",".join(map(_canonical, value)) + "]"
+    return repr(int(value) if isinstance(value, float) and value.is_integer() else value)
 
 
 def _has_type(value: object, kind: str) -> bool:
