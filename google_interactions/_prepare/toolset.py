@@ -11,6 +11,7 @@ from .._errors import CapabilityError, RequestError
 from .._json import copy_json
 from .._plugins.manager import Plugins
 from .._records.handlers import name_of
+from .._records.media_sources import quoted
 from .._records.schema_check import check_value
 from .._records.tool_sets import SetNeedingApproval, ToolSet
 from .._records.tools import Function, HostedTool, TypeSchema, needs_approval
@@ -51,20 +52,22 @@ def check_tools(
             repeated = tool.name in functions
             functions.add(tool.name)
         elif dialect not in tool.declarations:
-            raise CapabilityError(f"The {dialect} dialect has no hosted tool {tool.name!r}")
+            raise CapabilityError(f"The {dialect} dialect has no hosted tool {quoted(tool.name)}")
         else:  # A raw declaration has no name of its own: two MCP servers are two tools.
             identity = tool.name or tool.declarations[dialect]
             repeated = identity in hosted
             hosted.append(identity)
         if repeated:
             raise RequestError(
-                f"Two tools are named {tool.name!r}" if tool.name else "A tool is given twice"
+                f"Two tools are named {quoted(tool.name)}" if tool.name else "A tool is given twice"
             )
     if choice == "required" and not tools:
         raise RequestError("tool_choice='required' needs at least one tool")
     for name in () if choice is None or isinstance(choice, str) else choice:
         if name not in functions:
-            raise RequestError(f"tool_choice names {name!r}, which is not a function in tools=")
+            raise RequestError(
+                f"tool_choice names {quoted(name)}, which is not a function in tools="
+            )
 
 
 def resolve_output(
@@ -91,7 +94,7 @@ def _resolve(tool: Any, dialect: str, plugins: Plugins) -> Function | HostedTool
     if isinstance(tool, str):
         if tool not in plugins.hosted_tools:
             raise RequestError(
-                f"No plugin knows a hosted tool {tool!r}: pass its declaration as a dict. "
+                f"No plugin knows a hosted tool {quoted(tool)}: pass its declaration as a dict. "
                 f"The known ones are: {', '.join(sorted(plugins.hosted_tools))}"
             )
         return plugins.hosted_tools[tool]

@@ -276,22 +276,30 @@ class Media:
         The service refuses most text files as documents, so they are sent as text.
 
         Raises:
-            RequestError: The file is not in UTF-8, UTF-16 or the encoding that it names.
+            RequestError: The file is binary, or is not in Unicode or the encoding that it names.
         """
         base = media_types.base_type(self.mime_type)
         if self.uri is not None or not media_types.may_be_text(base):
             return None
-        data = self.data or b""
-        if not media_types.is_text(base) and not media_types.looks_like_text(data):
-            return None
-        default = "utf-16" if data.startswith(media_types.UTF16_MARKS) else "utf-8"
-        charset = media_types.parameter(self.mime_type, "charset") or default
+        with self.open() as file:
+            head = file.read(media_types.HEAD_BYTES)
+        named = media_types.parameter(self.mime_type, "charset")
+        if not media_types.looks_like_text(head):
+            if not media_types.is_text(base):
+                return None
+            if named is None:
+                raise RequestError(
+                    f"The {base:.80} file has NUL bytes, so it is binary, or is UTF-16 or UTF-32 "
+                    "without a byte order mark. Give its real type or its encoding, as in "
+                    'mime_type="video/mpeg" or mime_type="text/plain; charset=utf-16-le"'
+                )
+        charset = named or media_types.marked_encoding(head) or "utf-8"
         try:
-            return data.decode(charset).removeprefix("\ufeff")
-        except (UnicodeError, LookupError) as error:
+            return (self.data or b"").decode(charset).removeprefix("\ufeff")
+        except (ValueError, LookupError) as error:
             raise RequestError(
-                f"The {base} file is not {charset} text ({error}). Save it as UTF-8, or name "
-                f'its encoding, as in mime_type="{base}; charset=cp1252"'
+                f"The {base:.80} file is not {charset:.40} text ({error!s:.100}). Save it as "
+                'UTF-8, or name its encoding, as in mime_type="text/plain; charset=cp1252"'
             ) from None
 
     def _repr_mimebundle_(self, **_: object) -> dict[str, str]:
@@ -302,7 +310,7 @@ class Media:
     def _check_option(self, name: str, value: Any) -> None:
         if self.kind not in _KINDS_BY_OPTION[name]:
             kinds = " or ".join(_KINDS_BY_OPTION[name])
-            raise RequestError(f"{name} is for {kinds} media, and this is {self.kind}")
+            raise RequestError(f"{name} is for {kinds} media, and this is {self.kind!s:.40}")
         is_number = type(value) is not bool and isinstance(value, int | float) and value < math.inf
         if name == "resolution":
             valid = value in ("low", "medium", "high", "ultra_high")

@@ -61,13 +61,13 @@ _OTHER_SPELLINGS = {
     "image/png": "image/x-png",
     "image/bmp": "image/x-bmp image/x-ms-bmp",
     "image/tiff": "image/tif image/x-tiff",
-    "audio/wav": "audio/x-wav audio/wave audio/vnd.wave audio/x-pn-wav",
-    "audio/mpeg": "audio/x-mp3 audio/x-mpeg audio/mpeg3 audio/x-mpeg-3 audio/mpg",
+    "audio/wav": "audio/x-wav audio/wave audio/x-wave audio/vnd.wave audio/x-pn-wav",
+    "audio/mpeg": "audio/x-mp3 audio/x-mpeg audio/mpeg3 audio/x-mpeg-3 audio/mpg audio/mpga",
     "audio/m4a": "audio/mp4 audio/x-m4a audio/mp4a-latm",
     "audio/aiff": "audio/x-aiff audio/aif",
     "audio/aac": "audio/x-aac audio/vnd.dlna.adts",
     "audio/flac": "audio/x-flac",
-    "audio/ogg": "application/ogg audio/x-ogg audio/vorbis",
+    "audio/ogg": "application/ogg audio/x-ogg audio/vorbis audio/x-vorbis+ogg audio/x-opus+ogg",
     "video/mp4": "video/x-m4v video/m4v",
     "video/mov": "video/quicktime",
     "video/avi": "video/x-msvideo video/msvideo video/vnd.avi",
@@ -97,12 +97,21 @@ _TEXT_SUBTYPES = {
     *("json", "xml", "rtf", "yaml", "toml", "sql", "jsonl", "graphql"),
     *("javascript", "ecmascript", "typescript", "x-yaml", "x-ndjson"),
 }
+# Browsers go by the ending, and give these types to TypeScript, to go.mod and, on Windows, to CSV.
+_ALSO_GIVEN_TO_TEXT = (
+    *("video/mp2t", "video/vnd.dlna.mpeg-tts"),
+    *("audio/x-mod", "application/vnd.ms-excel"),
+)
+# UTF-32 is first, since its little-endian mark begins with UTF-16's.
+_BYTE_ORDER_MARKS = {
+    "utf-32": (codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE),
+    "utf-16": (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE),
+}
 
 HEAD_BYTES = 8000
 """How much of a file's start `type_by_content` and `looks_like_text` read."""
 UNKNOWN_TYPE = "application/octet-stream"
 PCM_TYPES = ("audio/l16", "audio/pcm")
-UTF16_MARKS = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
 
 
 def base_type(mime_type: str | None) -> str:
@@ -122,7 +131,8 @@ def standard_spelling(mime_type: str) -> str:
         return mime_type
     base = _SPELLINGS.get(base, base)
     charset = parameter(mime_type, "charset")
-    return f"{base}; charset={charset}" if charset and may_be_text(base) else base
+    needs_charset = is_text(base) if base in _ENDINGS else may_be_text(base)
+    return f"{base}; charset={charset}" if charset and needs_charset else base
 
 
 def is_known_recording_or_image(mime_type: str) -> bool:
@@ -136,12 +146,20 @@ def is_text(base: str) -> bool:
 
 
 def may_be_text(base: str) -> bool:
-    """Whether the type is text, or is an unregistered one such as `application/x-sh`."""
-    return is_text(base) or base.startswith("application/x-")
+    """Whether the type is text, or is one such as `application/node` whose content must decide."""
+    if is_text(base) or base in _ALSO_GIVEN_TO_TEXT:
+        return True
+    is_binary = base.startswith(("image/", "audio/", "video/")) or base in _ENDINGS
+    return not is_binary and base not in ("", UNKNOWN_TYPE)
+
+
+def marked_encoding(data: bytes) -> str | None:
+    """Return UTF-16 or UTF-32, if the data begins with its byte order mark."""
+    return next((name for name, marks in _BYTE_ORDER_MARKS.items() if data.startswith(marks)), None)
 
 
 def looks_like_text(data: bytes) -> bool:
-    return data.startswith(UTF16_MARKS) or b"\0" not in data[:HEAD_BYTES]
+    return marked_encoding(data) is not None or b"\0" not in data[:HEAD_BYTES]
 
 
 def type_by_name(name: str) -> str | None:

@@ -8,6 +8,7 @@ from .._errors import RequestError
 from .calls import ToolCall, ToolResult
 from .citations import Citation
 from .media import Media
+from .media_sources import quoted
 from .text import Text, as_content
 from .tools import HostedUse
 
@@ -39,9 +40,9 @@ class Message:
     """`content` as a tuple, with strings, and text files that are not a model's, as `Text`."""
 
     def __post_init__(self) -> None:
-        allowed = _PARTS_BY_ROLE.get(self.role)
+        allowed = _PARTS_BY_ROLE.get(self.role) if isinstance(self.role, str) else None
         if allowed is None:
-            raise RequestError(f"Unknown role {self.role!r}: use {', '.join(_PARTS_BY_ROLE)}")
+            raise RequestError(f"Unknown role {quoted(self.role)}: use {', '.join(_PARTS_BY_ROLE)}")
         given = self.content if isinstance(self.content, (list, tuple)) else (self.content,)
         parts = tuple([self._as_part(part) for part in given])
         for part in parts:

@@ -172,7 +172,7 @@ class Translator:
         validators = []
         for marker in markers:
             if (found := as_validators(marker)) is None:
-                raise unsupported(where, f"{marker!r} is not a supported constraint")
+                raise unsupported(where, f"{marker!r:.160} is not a supported constraint")
             validators += found
         field = checked(self.field(inner, where), validators)
         return WithKeywords(field, description=description_in(annotation))

@@ -36,8 +36,8 @@ def evaluate(
     except Exception as error:
         raise unsupported(
             where,
-            f"its annotation {annotation!r} cannot be evaluated ({error}). A postponed annotation "
-            "can name only what its module holds at run time",
+            f"its annotation {annotation!r:.80} cannot be evaluated ({error!s:.160}). A postponed "
+            "annotation can name only what its module holds at run time",
         ) from None
 
 

@@ -5,6 +5,7 @@ import io
 import json
 import mimetypes
 import pickle
+from dataclasses import make_dataclass
 
 import pytest
 from django.core.files.uploadedfile import SimpleUploadedFile
@@ -38,6 +39,9 @@ def sparse(path, size):
         ("audio/mp4", "audio/m4a"),
         ("audio/webm;codecs=opus", "audio/webm"),
         ("application/ogg", "audio/ogg"),
+        ("audio/x-opus+ogg", "audio/ogg"),
+        ("audio/x-vorbis+ogg", "audio/ogg"),
+        ("audio/x-wave", "audio/wav"),
         ("video/quicktime", "video/mov"),
         ("image/brand-new", "image/brand-new"),
     ],
@@ -51,16 +55,38 @@ def test_a_type_goes_in_the_services_spelling(model, given, sent):
 @pytest.mark.parametrize(
     "name", ["a.java", "a.tsx", "a.tex", "a.php", "a.svg", "a.dot", "Makefile", ".gitignore"]
 )
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-32"])
 def test_a_text_file_of_any_ending_goes_as_text(model, tmp_path, monkeypatch, name, encoding):
     monkeypatch.setattr(mimetypes, "guess_type", lambda *_: ("application/msword", None))
     (tmp_path / name).write_bytes("blåbær\r\n".encode(encoding))
     assert block(model, Media.from_path(tmp_path / name)) == {"type": "text", "text": "blåbær\r\n"}
 
 
-@pytest.mark.parametrize("mime_type", ["application/x-sh", "application/octet-stream"])
-def test_text_under_a_vague_type_goes_as_text(model, mime_type):
+@pytest.mark.parametrize("encoding", ["utf-16-be", "utf-32-be"])
+def test_a_big_endian_mark_is_read(encoding):
+    assert Media.from_file(io.BytesIO("\ufeffblå".encode(encoding))).as_text() == "blå"
+
+
+@pytest.mark.parametrize(
+    "mime_type",
+    [
+        *("application/x-sh", "application/octet-stream", "application/node"),
+        *("application/vnd.dart", "application/vnd.ms-excel", "video/mp2t"),
+    ],
+)
+def test_under_a_vague_type_the_content_decides_what_is_text(model, mime_type):
     assert block(model, Media.from_bytes(b"echo hi", mime_type))["text"] == "echo hi"
+    assert block(model, Media.from_uri(f"data:{mime_type},echo%20hi"))["text"] == "echo hi"
+    assert block(model, Media.from_bytes(b"G@\0\x10", mime_type))["mime_type"] == mime_type
+
+
+@pytest.mark.parametrize("data", [b"G@\0\x10" * 50, "let a".encode("utf-16-le")])
+def test_nul_bytes_are_not_sent_as_text_unless_the_encoding_is_named(model, tmp_path, data):
+    (path := tmp_path / "clip.ts").write_bytes(data)
+    with pytest.raises(RequestError, match=r"NUL bytes.*mime_type="):
+        model.prepare(Media.from_path(path))
+    named = Media.from_path(path, "text/plain; charset=utf-16-le")
+    assert block(model, named)["text"] == data.decode("utf-16-le")
 
 
 def test_without_an_ending_the_content_gives_the_type(tmp_path):
@@ -102,12 +128,29 @@ def test_a_data_url_of_text():
         lambda text: Media.from_bytes(PNG, text),
         lambda text: Media.from_bytes(PNG, "image/png", resolution=text),
         lambda text: Media.from_file(text),
+        lambda text: Media("document", f"text/plain; charset={text}", b"a").as_text(),
+        lambda text: Media(text, "image/png", PNG, fps=1),
+        lambda text: Said(text, "user"),
+        lambda text: Said([text], "user"),
     ],
 )
 def test_no_error_quotes_a_whole_payload(attempt):
     with pytest.raises(RequestError) as caught:
         attempt("QUJD/" * 100_000)
     assert len(str(caught.value)) < 400 and caught.value.__cause__ is None
+
+
+@pytest.mark.parametrize("option", ["tools", "tool_choice"])
+def test_nor_does_an_error_about_a_tool(model, option):
+    with pytest.raises(RequestError) as caught:
+        model.prepare("Hi", **{option: ["QUJD/" * 100_000]})
+    assert len(str(caught.value)) < 500
+
+
+def test_nor_does_an_error_about_an_annotation(model):
+    with pytest.raises(RequestError) as caught:
+        model.prepare("Hi", output=make_dataclass("Out", [("it", "QUJD" * 1000)]))
+    assert len(str(caught.value)) < 500
 
 
 def test_a_payload_that_the_service_quotes_is_left_out(gemini, model):
