@@ -11,6 +11,7 @@ from marshmallow.exceptions import SCHEMA
 from google_interactions import TypeSchema
 
 from .cache import Lookups
+from .defaults import SchemaWithPrivateDefaults
 from .definitions import Definitions
 from .documents import Document
 from .fields import StrictField
@@ -19,7 +20,7 @@ _MAX_PROBLEMS = 10
 
 
 def to_schema(field: StrictField, lookups: Lookups, description: str = "") -> TypeSchema:
-    return TypeSchema(
+    return SchemaWithPrivateDefaults(
         json_schema=Definitions(lookups).document(field),
         load=_Loader(field),
         description=description,
