@@ -62,7 +62,7 @@ class Function:
     def __post_init__(self) -> None:
         if not isinstance(self.name, str) or not _FUNCTION_NAME.fullmatch(self.name):
             raise RequestError(
-                f"{self.name!r} cannot name a tool: use at most 128 ASCII letters, digits and "
+                f"{self.name!r:.140} cannot name a tool: use at most 128 ASCII letters, digits and "
                 "'_.:-', starting with a letter or '_'"
             )
         if not isinstance(self.description, str):
