@@ -10,6 +10,7 @@ from typing import Any
 from .._connection.credential import Credential
 from .._connection.deadline import Deadline
 from .._dialects.base import Outcome
+from .._dialects.surrogates import join_pairs
 from .._errors import APIError, ClosedError, InteractionsError, ProtocolError, TransportError
 from .._foreign import foreign_errors
 from .._prepare.pipeline import Pipeline
@@ -22,7 +23,7 @@ from .._records.wire import WireRequest
 from . import meter
 from .attempts import CLIENTS_LIMITS, Attempts, RetryLimits
 from .receiving import Receiver
-from .replies import as_deltas, build_reply, tidy_use
+from .replies import as_deltas, build_reply, tidy_uses
 from .service import Service
 from .validation import validate_reply
 
@@ -57,24 +58,25 @@ class Exchange:
 
     def flow(self, request: Request, wire: WireRequest) -> Flow:
         try:
-            while (reply := (yield from self._try(request, wire))) is None:
+            while isinstance(result := (yield from self._try(request, wire)), Receiver):
                 token = self._parts[-1][0].continuation_token
                 if token == request.continuation_token:
                     raise ProtocolError("The service asked to continue from the same point twice")
                 if len(self._parts) > _MAX_FOLLOW_UPS:
                     raise ProtocolError(f"The reply had no end after {_MAX_FOLLOW_UPS} follow-ups")
+                result.wait_before_follow_up()
                 request = request.replace(continuation_token=token)
                 wire = self._pipeline.wire(request)
         except InteractionsError as error:
             if error.reply is None:
                 earlier = "".join(part.text for _, part in self._parts)
-                error.partial_text = earlier + error.partial_text
+                error.partial_text = join_pairs(earlier + error.partial_text)
             raise
-        return reply
+        return result
 
     def _try(
         self, request: Request, wire: WireRequest
-    ) -> Generator[Event | None, None, Reply[Any] | None]:
+    ) -> Generator[Event | None, None, Reply[Any] | Receiver]:
         limits = CLIENTS_LIMITS if self._parts else self._limits
         retries = limits.max_retries
         attempts = Attempts(
@@ -96,10 +98,10 @@ class Exchange:
         attempts: Attempts,
         number: int,
         credential: Credential | None,
-    ) -> Generator[Event | None, None, Reply[Any] | None]:
-        """Return the final reply, or None if a follow-up is due."""
+    ) -> Generator[Event | None, None, Reply[Any] | Receiver]:
+        """Return the final reply, or the response's receiver if a follow-up is due."""
         plugins, deadline = self._pipeline.plugins, self._deadline
-        receiver = Receiver(self._pipeline.dialect, request, self._emit_events)
+        receiver = Receiver(self._pipeline.dialect, request, deadline, self._emit_events)
         sent, part, final = False, None, None
         try:
             with foreign_errors:
@@ -144,7 +146,7 @@ class Exchange:
         meter.report(plugins, request, wire, part, None, meter.charge_for_reply(wire, part))
         if self._emit_events and not receiver.has_emitted:  # The closing event held the steps.
             yield from as_deltas(part)
-        return final
+        return receiver if final is None else final
 
     def _headers(self, request: Request, wire: WireRequest) -> dict[str, str]:
         # The flex tier can queue for longer than the service's own default of ten minutes.
@@ -171,7 +173,7 @@ class Exchange:
             if content := receiver.content_so_far():
                 if not (reported and reported.thought_tokens):
                     written += "".join(content.thoughts)
-                hosted = [tidy_use(use, request, self._pipeline.plugins) for use in content.hosted]
+                hosted = tidy_uses(content.hosted, request, self._pipeline)
         charge = meter.charge_for_failure(request, wire, error, reported, written)
         return replace(charge, hosted=hosted) if hosted else charge
 

@@ -4,14 +4,18 @@ import traceback
 from collections.abc import Generator, Iterable
 from typing import Any
 
+from .._connection.deadline import Deadline
 from .._connection.events import EventReader
 from .._connection.response import Response
+from .._connection.retries import wait_before_retry
 from .._dialects.base import Assembler, Content, Dialect, Outcome
 from .._errors import (
+    APIError,
     ClosedError,
     DeadlineError,
     InteractionsError,
     ProtocolError,
+    RateLimitError,
     ServerError,
     TransportError,
 )
@@ -23,12 +27,15 @@ from .._records.request import Request
 class Receiver:
     """Reads one response. With `emit_events`, it yields the deltas as they arrive."""
 
-    def __init__(self, dialect: Dialect, request: Request, emit_events: bool) -> None:
-        self._dialect, self._emit_events = dialect, emit_events
+    def __init__(
+        self, dialect: Dialect, request: Request, deadline: Deadline, emit_events: bool
+    ) -> None:
+        self._dialect, self._deadline, self._emit_events = dialect, deadline, emit_events
         self._assembler = dialect.assembler() if request.stream else None
         self._resumed_from = request.continuation_token
         self._outcome: Outcome | None = None
         self.has_emitted = False
+        self._pause, self._is_limited = 0.0, False
 
     @property
     def text(self) -> str:
@@ -65,6 +72,12 @@ class Receiver:
         finally:
             response.close()
 
+    def wait_before_follow_up(self) -> None:
+        """Wait for as long as the error that ended the stream at a checkpoint calls for."""
+        if self._pause:
+            with self._deadline.waiting("rate_limit" if self._is_limited else "retry"):
+                self._deadline.sleep(self._pause)
+
     def _read_stream(
         self, response: Response, assembler: Assembler
     ) -> Generator[Event, None, Outcome]:
@@ -73,11 +86,18 @@ class Receiver:
             yield from self._feed(response, assembler)
         except (DeadlineError, ClosedError):
             raise
-        except (TransportError, ServerError):
+        except InteractionsError as error:
+            if not (error.retryable or isinstance(error, TransportError | ServerError)):
+                raise
             checkpoint: Outcome | None = getattr(assembler, "checkpoint", lambda: None)()
             # A checkpoint at this request's own token is no progress, so a retry handles it.
             if checkpoint is None or checkpoint.continuation_token == self._resumed_from:
                 raise
+            self._is_limited = isinstance(error, RateLimitError)
+            if self._is_limited or (isinstance(error, APIError) and error.retry_after):
+                if (pause := wait_before_retry(error, 0, self._deadline)) is None:
+                    raise
+                self._pause = pause
             return checkpoint
         return assembler.outcome()
 

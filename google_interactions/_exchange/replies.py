@@ -33,7 +33,7 @@ def build_reply(
     try:
         if last.status == "requires_action" and not content.tool_calls:
             raise ProtocolError("The reply requires action, but holds no call to answer")
-        hosted = [tidy_use(use, request, pipeline.plugins) for use in content.hosted]
+        hosted = tidy_uses(content.hosted, request, pipeline)
     except InteractionsError as error:
         error.partial_text = content.text
         raise
@@ -101,7 +101,16 @@ def as_deltas(reply: Reply[Any]) -> Iterator[Event]:
     yield from AudioDelta.from_media(reply.media)
 
 
-def tidy_use(use: HostedUse, request: Request, plugins: Plugins) -> HostedUse:
+def tidy_uses(uses: list[HostedUse], request: Request, pipeline: Pipeline) -> list[HostedUse]:
+    """Return the uses of hosted tools, each in the form that its tool's reader gives it."""
+    if uses and (attribute := getattr(pipeline.dialect, "attribute_use", None)):
+        tools = [tool for tool in request.tools if isinstance(tool, HostedTool)]
+        declarations = [tool.declarations.get(request.dialect, {}) for tool in tools]
+        uses = [attribute(use, declarations) for use in uses]
+    return [_tidy_use(use, request, pipeline.plugins) for use in uses]
+
+
+def _tidy_use(use: HostedUse, request: Request, plugins: Plugins) -> HostedUse:
     for tool in (*request.tools, *plugins.hosted_tools.values()):
         reader = tool.readers.get(request.dialect) if isinstance(tool, HostedTool) else None
         if reader and (tidied := reader(use)) is not None:

@@ -4,6 +4,7 @@ from collections.abc import Callable, Generator
 from dataclasses import replace
 from typing import Any
 
+from .._dialects.surrogates import join_pairs
 from .._errors import InteractionsError, OutputError, PluginError
 from .._foreign import foreign_errors
 from .._prepare.pipeline import Pipeline
@@ -123,7 +124,9 @@ class Wrapping:
         passed = "".join(self._passed_on)
         others = "".join("".join(each._pieces) for each in self._answers if each is not answer)
         dropped_all = self._chooses_deltas and answer._pieces and not passed
-        if reply.text not in passed and (dropped_all or passed not in others):
+        # The deltas hold a character in halves if a follow-up began in the middle of it.
+        has_passed = reply.text in passed or reply.text in join_pairs(passed)
+        if not has_passed and (dropped_all or passed not in others):
             raise PluginError(
                 "wrap_request changed or dropped text deltas but returned the reply unchanged. "
                 "Yield all the text, or return reply.with_text(the text that it passed on)"
@@ -137,7 +140,7 @@ class Wrapping:
 
     def _limit_to_what_passed(self, error: InteractionsError, answer: Answer) -> None:
         """Remove from an error any text that the plugin withheld or removed."""
-        error.partial_text = passed = "".join(self._passed_on)
+        error.partial_text = passed = join_pairs("".join(self._passed_on))
         if error.reply and error.reply.text not in passed:
             changed = error.reply.with_text(passed)
             error.reply = adopt(changed, self._request, [error.reply], self.pipeline)

@@ -8,6 +8,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from google_interactions import (
+    HostedUse,
     Media,
     Message,
     Request,
@@ -67,6 +68,11 @@ class GenerateContent(Dialect):
 
     def declares_action(self, declaration: Mapping[str, Any]) -> bool:
         return "mcpServers" in declaration or "mcp_servers" in declaration
+
+    def attribute_use(self, use: HostedUse, declarations: Sequence[Mapping[str, Any]]) -> HostedUse:
+        from .grounding import attribute_use
+
+        return attribute_use(use, declarations)
 
     def tool_parts(self, step: dict[str, Any]) -> list[ToolCall | ToolResult]:
         from .history import tool_parts

@@ -16,7 +16,7 @@ from google_interactions import (
 from google_interactions.dialect_kit import Outcome, SurrogateJoiner, expect_base64, optional
 
 from .checks import check_finish, check_part, check_response, check_usage, only_candidate
-from .hosted import TOOL_PARTS
+from .hosted import TOOL_PARTS, results_due
 from .parts import answer_media, answer_text
 
 _VERTEX_TIERS = {
@@ -49,6 +49,7 @@ class ChunkAssembler:
         self._token: str | None = None
         self._at_checkpoint = False  # Whether no output has come since the token.
         self._in_hosted_use = False  # Whether the last output was a hosted tool's call or result.
+        self._results_due = 0  # The number of hosted calls that have no result yet.
         self._surrogates = {False: SurrogateJoiner(), True: SurrogateJoiner()}  # By `thought`.
 
     @property
@@ -74,18 +75,19 @@ class ChunkAssembler:
         for name in _METADATA:
             if name in candidate:
                 self._add_metadata(name, optional(candidate, name, dict) or {})
+        status = check_finish(candidate)  # A chunk that fails shows no text, so its token is void.
         if token := optional(candidate, "continuationToken", str):
             # A later chunk may end with CONTINUATION, which needs this token.
             self._token, self._at_checkpoint = token, True
         # Usage may still follow with the reason repeated. Then the first reason counts.
-        if (status := check_finish(candidate)) and (self.may_go_on or not self.finished):
+        if status and (self.may_go_on or not self.finished):
             reason = candidate["finishReason"]
             if reason == "CONTINUATION" and not self._token:
                 raise ProtocolError("The reply requires continuation, but has no token")
             outcome.continuation_token = self._token if reason == "CONTINUATION" else None
             self.finished, outcome.status = True, status
             # Google can send STOP with a hosted tool's call, run the tool, and then answer.
-            self.may_go_on = reason == "STOP" and self._in_hosted_use
+            self.may_go_on = reason == "STOP" and (self._in_hosted_use or self._results_due > 0)
             deltas += self._flush_surrogates()
         return deltas
 
@@ -112,9 +114,10 @@ class ChunkAssembler:
         for part in map(check_part, optional(content, "parts", list) or ()):
             if part.get("text"):
                 part["text"] = self._surrogates[bool(part.get("thought"))].join(part["text"])
-                self._note_output(hosted=False)
+                self._note_output(hosted=self._in_hosted_use and part["text"].isspace())
             elif "functionCall" in part or not TOOL_PARTS.isdisjoint(part):
                 self._note_output(hosted="functionCall" not in part)
+                self._results_due = results_due(self._results_due, part)
             elif "inlineData" in part or "fileData" in part:  # A plot is part of its code's result.
                 self._note_output(hosted=self._in_hosted_use)
             deltas += self._add_part(part)

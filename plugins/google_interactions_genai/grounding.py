@@ -1,5 +1,6 @@
 """Separates the uses of Search, Maps and file search, which all report in `groundingMetadata`."""
 
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from google_interactions import HostedUse
@@ -7,6 +8,7 @@ from google_interactions.dialect_kit import expect, optional
 
 _SOURCES = {"groundingChunks", "groundingSupports", "retrievalMetadata"}
 _WIDGET = "googleMapsWidgetContextToken"
+_WEB_SEARCH_TOOLS = {"googlesearch", "googlesearchretrieval", "enterprisewebsearch"}
 
 
 def read_grounding(fields: dict[str, Any], file_queries: list[str]) -> list[HostedUse]:
@@ -19,9 +21,7 @@ def read_grounding(fields: dict[str, Any], file_queries: list[str]) -> list[Host
     chunks = objects(fields, "groundingChunks")
     places = [_place(found) for chunk in chunks if (found := optional(chunk, "maps", dict))]
     if places or rest.get(_WIDGET):
-        # Maps lists its queries as web searches. Only Search has an entry point or cites pages.
-        searched = rest.get("searchEntryPoint") or any("web" in chunk for chunk in chunks)
-        queries = [] if searched else _take_queries(rest, "webSearchQueries")
+        queries = [] if _shows_search(rest) else _take_queries(rest, "webSearchQueries")
         token = rest.pop(_WIDGET, None)
         result = {"places": places, **({"widget_context_token": token} if token else {})}
         uses.append(HostedUse(tool="GOOGLE_MAPS", arguments={"queries": queries}, result=result))
@@ -34,9 +34,27 @@ def read_grounding(fields: dict[str, Any], file_queries: list[str]) -> list[Host
     return uses
 
 
+def attribute_use(use: HostedUse, declarations: Sequence[Mapping[str, Any]]) -> HostedUse:
+    """Give queries that found no place to Maps, if no other declared tool could have made them."""
+    if use.tool != "groundingMetadata" or _shows_search(use.result):
+        return use
+    declared = {key.replace("_", "").lower() for each in declarations for key in each}
+    if "googlemaps" not in declared or declared & _WEB_SEARCH_TOOLS:
+        return use
+    if not (queries := _take_queries(dict(use.result), "webSearchQueries")):
+        return use
+    return HostedUse(tool="GOOGLE_MAPS", arguments={"queries": queries}, result={"places": []})
+
+
 def objects(owner: dict[str, Any], key: str) -> list[dict[str, Any]]:
     """Return a list of objects that may be missing."""
     return [expect(item, dict, f"An item of {key}") for item in optional(owner, key, list) or ()]
+
+
+def _shows_search(fields: dict[str, Any]) -> bool:
+    """Maps lists its queries as web searches. Only Search has an entry point or cites pages."""
+    chunks = objects(fields, "groundingChunks")
+    return bool(fields.get("searchEntryPoint")) or any("web" in chunk for chunk in chunks)
 
 
 def _place(source: dict[str, Any]) -> dict[str, Any]:

@@ -20,7 +20,9 @@ def read_hosted(parts: list[dict[str, Any]], metadata: list[dict[str, Any]]) -> 
     uses = _from_parts(parts)
     if any("toolCall" in part for part in parts):  # The metadata then only summarizes those parts.
         return uses
-    file_queries = [query for use in uses if (query := _file_query(use)) is not None]
+    file_queries = [
+        query for use in uses if (query := _file_query(use.tool, use.arguments)) is not None
+    ]
     summaries: list[HostedUse] = []
     for response in metadata:
         if file_queries or "groundingMetadata" in response:
@@ -28,11 +30,21 @@ def read_hosted(parts: list[dict[str, Any]], metadata: list[dict[str, Any]]) -> 
             file_queries = []
         if any((visits := response.get("urlContextMetadata", {})).values()):
             summaries.append(HostedUse(tool="urlContextMetadata", arguments={}, result=visits))
-    return summaries + [use for use in uses if _file_query(use) is None]
+    return summaries + [use for use in uses if _file_query(use.tool, use.arguments) is None]
 
 
-def _file_query(use: HostedUse) -> str | None:
-    code = use.arguments.get("code") if use.tool == "executableCode" else None
+def results_due(due: int, part: dict[str, Any]) -> int:
+    """Return how many hosted calls lack a result after `part`, if `due` did before it."""
+    for result, call in _CALL_OF_RESULT.items():
+        if part.get(call) is not None and _file_query(call, part[call]) is None:
+            due += 1
+        if part.get(result) is not None:
+            due = max(due - 1, 0)
+    return due
+
+
+def _file_query(tool: str, arguments: dict[str, Any]) -> str | None:
+    code = arguments.get("code") if tool == "executableCode" else None
     found = _FILE_SEARCH_CODE.fullmatch(code.strip()) if isinstance(code, str) else None
     return re.sub(r"""\\(["'\\])""", r"\1", found[2]) if found else None
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from google_interactions import InteractionsError, ProtocolError
-from google_interactions.dialect_kit import Content, Outcome
+from google_interactions.dialect_kit import Content, Outcome, SurrogateJoiner
 
 from .citations import read_citations
 from .hosted import TOOL_PARTS, read_hosted
@@ -15,6 +15,9 @@ def read(outcomes: Sequence[Outcome]) -> Content:
     """Read a response and its follow-ups as one content."""
     responses = [[part for step in each.steps for part in step["parts"]] for each in outcomes]
     parts = [part for response in responses for part in response]
+    if len(parts) > 1:  # A follow-up can begin in the middle of a character.
+        SurrogateJoiner.join_blocks(filter(answer_text, parts))
+        SurrogateJoiner.join_blocks(x for x in parts if x.get("thought") and x.get("text"))
     fields = {key: value for each in outcomes for step in each.steps for key, value in step.items()}
     calls = [part["functionCall"] for part in parts if part.get("functionCall") is not None]
     # A truncated call can look complete, and other calls of its round may be missing.

@@ -162,3 +162,139 @@ def test_the_prompts_tokens_come_from_the_total_if_they_are_not_named(gemini, mo
     gemini.script(Say(calls=[Call("f")], usage=usage))
     usage = model.generate("Hi").usage
     assert (usage.input_tokens, usage.output_tokens, usage.tool_use_tokens) == (70, 30, 20)
+
+
+def failing_at_a_checkpoint(dialect, code, message="Try again."):
+    error = {"error": {"code": code, "message": message}}
+    events = {
+        "google_interactions": [*text_events("a")[:2], checkpoint("t")],
+        "google_genai": [chunk("a", continuationToken="t")],
+    }
+    return Raw(sse(*events[dialect], error))
+
+
+@pytest.mark.parametrize("shown", [False, True])
+@pytest.mark.parametrize(
+    ("code", "message", "least", "most"),
+    [
+        ("aborted", "Try again.", 0, 0),
+        ("too_many_requests", "Try again.", 0.3, 0.7),
+        ("too_many_requests", "Please retry in 3s.", 3, 6),
+        ("unavailable", "Please retry in 3s.", 3, 6),
+    ],
+)
+def test_any_retryable_error_goes_on_from_the_checkpoint(
+    gemini, model, dialect, monkeypatch, shown, code, message, least, most
+):
+    waits = []
+    monkeypatch.setattr(gi.Deadline, "sleep", lambda self, seconds: waits.append(seconds))
+    gemini.script(failing_at_a_checkpoint(dialect, code, message), "b")
+    if shown:
+        assert "".join(model.stream("Hi").iter_text()) == "ab"
+    else:
+        assert model.generate("Hi", stream=True).text == "ab"
+    assert list(map(token_of, gemini.requests)) == [None, "t"]
+    assert least <= sum(waits) <= most
+
+
+@pytest.mark.parametrize(
+    ("code", "message", "retry_after"),
+    [
+        ("too_many_requests", "Please retry in 30s.", 30),
+        ("unavailable", "Please retry in 30s.", 30),
+        ("permission_denied", "No.", None),
+    ],
+)
+def test_an_error_that_cannot_be_waited_out_is_raised_at_a_checkpoint(
+    gemini, model, dialect, code, message, retry_after
+):
+    gemini.script(failing_at_a_checkpoint(dialect, code, message))
+    with pytest.raises(gi.APIError) as caught:
+        model.generate("Hi", stream=True, timeout=10)
+    assert (caught.value.partial_text, caught.value.retry_after) == ("a", retry_after)
+    assert len(gemini.requests) == 1
+
+
+def test_the_token_of_a_chunk_that_fails_is_no_checkpoint(gemini, genai):
+    failure = last("b", finishReason="MALFORMED_FUNCTION_CALL", continuationToken="t")
+    gemini.script(Raw(sse(chunk("a"), failure)))
+    with pytest.raises(gi.APIError, match="MALFORMED"):
+        list(genai.stream("Hi"))
+    assert len(gemini.requests) == 1
+
+
+@pytest.mark.parametrize(
+    ("before", "after"), [([CODE, "Wait. "], [RESULT]), ([CODE, RESULT, "\n"], [])]
+)
+def test_text_before_the_stop_does_not_end_a_hosted_use(gemini, genai, before, after):
+    def slowly():
+        yield sse(last(*before))
+        threading.Event().wait(1.8)
+        yield sse(last(*after, "It is 1."))
+
+    gemini.script(Raw(slowly()))
+    assert genai.generate("Run", stream=True).text == before[-1] + "It is 1."
+
+
+@pytest.mark.parametrize(
+    "use",
+    [[CODE, RESULT], [{"executableCode": {"code": 'print(file_search.query(query="q"))'}}]],
+)
+def test_a_stop_is_final_when_no_result_is_due(gemini, genai, use):
+    gemini.script(Raw(sse(last(*use, "It is 1.")), cut=True))
+    assert genai.generate("Run", stream=True).text == "It is 1."
+
+
+def test_a_pair_may_begin_in_the_event_that_starts_a_step(gemini, client):
+    half, rest = ({"type": "text", "text": text} for text in ("a" + HIGH, LOW))
+    thought = start(0, "thought", summary=[half]), delta(0, "thought_summary", content=rest)
+    output = start(1, "model_output", content=[half]), delta(1, "text", text=LOW)
+    gemini.script(escaped(*thought, stop(0), *output, stop(1), completed()))
+    stream = client.model("m").stream("Hi")
+    shown = [e.text for e in stream if isinstance(e, gi.TextDelta | gi.ThoughtDelta)]
+    assert shown == ["a", "🌍", "a", "🌍"]
+    assert stream.reply().text == "".join(stream.reply().thoughts) == "a🌍"
+
+
+def saying(dialect, stream, text, *, thought=False, token=None):
+    if dialect == "google_genai":
+        ending = {"finishReason": "CONTINUATION", "continuationToken": token} if token else {}
+        whole = last({"text": text, "thought": thought}, **ending)
+        return escaped(whole) if stream else Raw(json.dumps(whole).encode())
+    kind, field = ("thought", "summary") if thought else ("model_output", "content")
+    blocks = {field: [{"type": "text", "text": text}]}
+    state = {"status": "requires_continuation" if token else "completed"}
+    state["continuation_token"] = token
+    if stream:
+        closing = {"event_type": "interaction.completed", "interaction": state}
+        return escaped(start(0, kind, **blocks), stop(0), closing)
+    return Raw(json.dumps({**state, "steps": [{"type": kind, **blocks}]}).encode())
+
+
+class PassingOn:
+    @gi.hookimpl
+    def wrap_request(self, request, send):
+        return (yield from send(request))
+
+
+@pytest.mark.parametrize("thought", [False, True])
+@pytest.mark.parametrize("first", ["a" + HIGH, HIGH], ids=["after text", "alone"])
+def test_a_pair_may_be_split_by_a_follow_up(gemini, dialect, stream, thought, first):
+    gemini.script(
+        saying(dialect, stream, first, thought=thought, token="t"),
+        saying(dialect, stream, LOW + "b", thought=thought),
+        "Fine.",
+    )
+    with gi.Client(plugins=[PassingOn()]) as client:
+        chat = client.model("gemini-3.6-flash", dialect=dialect).chat()
+        reply = chat.stream("Hi").reply() if stream else chat.send("Hi")
+        chat.send("More")
+    assert ("".join(reply.thoughts) if thought else reply.text) == first[:-1] + "🌍b"
+    assert b"\\ud" not in gemini.requests[-1].body
+
+
+def test_the_partial_text_of_a_failed_follow_up_has_whole_characters(gemini, genai):
+    gemini.script(saying("google_genai", True, "a" + HIGH, token="t"), escaped(chunk(LOW)))
+    with pytest.raises(gi.TransportError) as caught:
+        list(genai.stream("Hi"))
+    assert caught.value.partial_text == "a🌍"

@@ -139,7 +139,7 @@ SIGNED = call() | {"thoughtSignature": "skip_thought_signature_validator"}
         ({"contents": [*turn(SIGNED, call()), user(answer()), user(answer())]}, "one turn"),
         ({"contents": [*turn(SIGNED), user(answer(id="made-up"))]}, "same ids"),
         ({"contents": [*turn(SIGNED), user(answer(response="text"))]}, "object"),
-        ({"contents": [*turn(call()), user(answer())]}, "missing its thought signature"),
+        ({"contents": [*turn(call()), user(answer())]}, "missing a thought_signature"),
         ({"contents": [*turn({"text": "a", "thoughtSignature": "AAAA"}), HI]}, "Corrupted"),
     ],
 )

@@ -267,3 +267,23 @@ def test_any_json_gives_a_reply_or_our_error(gemini, model, data):
         owner, key = places[data.draw(st.integers(0, len(places) - 1))]
         owner[key] = data.draw(JSON)
     take_a_turn(gemini, model, box[0], data.draw(st.booleans()))
+
+
+@pytest.mark.parametrize(
+    ("tools", "more", "expected"),
+    [
+        (["google_maps"], {}, "google_maps"),
+        ([{"google_maps": {}}], {}, "google_maps"),
+        (["google_maps", "google_search"], {}, "google_search"),
+        (["google_maps"], {"searchEntryPoint": {"renderedContent": "<p>"}}, "google_search"),
+    ],
+)
+def test_queries_that_found_nothing_belong_to_the_declared_tool(
+    gemini, model, stream, tools, more, expected
+):
+    gemini.script(whole(last("None.", groundingMetadata={"webSearchQueries": ["cafe"], **more})))
+    reply = model.generate("Hi", tools=tools, stream=stream)
+    assert [(use.tool, use.arguments) for use in reply.hosted] == [
+        (expected, {"queries": ["cafe"]})
+    ]
+    assert reply.charges[0].hosted == reply.hosted

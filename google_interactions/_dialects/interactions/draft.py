@@ -37,11 +37,12 @@ class Draft:
     def opening(self) -> Deltas:
         """Return the deltas for the content that the step's opening event already holds."""
         if self.kind == "thought":
-            return [ThoughtDelta(text) for text in _texts(self.step.get("summary"))]
+            return [ThoughtDelta(text) for text in self._joined(self.step.get("summary") or [])]
         if self.kind == "model_output":
             blocks = self.step.get("content") or []
             sounds = [read_media(block) for block in blocks if block["type"] == "audio"]
-            return [*map(TextDelta, filter(None, _texts(blocks))), *AudioDelta.from_media(sounds)]
+            texts = filter(None, self._joined(blocks))
+            return [*map(TextDelta, texts), *AudioDelta.from_media(sounds)]
         return ()
 
     def add(self, delta: dict[str, Any]) -> Deltas:
@@ -130,10 +131,15 @@ class Draft:
         return self.text
 
     def _add_summary(self, block: dict[str, Any]) -> Deltas:
-        if block["type"] == "text":
-            block["text"] = self.surrogates.join(block["text"])
         _list(self.step, "summary").append(block)
-        return [ThoughtDelta(text) for text in _texts([block])]
+        return [ThoughtDelta(text) for text in self._joined([block])]
+
+    def _joined(self, blocks: list[dict[str, Any]]) -> list[str]:
+        """Pass the text of new blocks through the surrogate joiner, and return it."""
+        for block in blocks:
+            if block["type"] == "text":
+                block["text"] = self.surrogates.join(block["text"])
+        return _texts(blocks)
 
     def _add_media(self, block: dict[str, Any]) -> Deltas:
         content = _list(self.step, "content")

@@ -12,6 +12,7 @@ from ..._records.media_settings import with_wire_options
 from ..._records.tools import HostedUse
 from ..base import Content
 from ..shapes import expect_base64, optional
+from ..surrogates import SurrogateJoiner
 from .citations import media_citations, text_citations
 
 _PREFIX = "default_api:"
@@ -19,6 +20,7 @@ _MCP = "mcp_server_tool"
 
 
 def read(steps: list[dict[str, Any]], *, cut_short: bool) -> Content:
+    _join_surrogates(steps)
     content = Content(steps, steps)
     texts: list[str] = []
     tool_steps = []
@@ -47,6 +49,14 @@ def read(steps: list[dict[str, Any]], *, cut_short: bool) -> Content:
     if tool_steps:
         _read_tools(content, tool_steps, cut_short)
     return content
+
+
+def _join_surrogates(steps: list[dict[str, Any]]) -> None:
+    """Make a character whole that is split over two steps, as it can be at a follow-up."""
+    for kind, field in (("model_output", "content"), ("thought", "summary")):
+        blocks = [x for step in steps if step["type"] == kind for x in step.get(field) or ()]
+        if len(blocks) > 1:
+            SurrogateJoiner.join_blocks(block for block in blocks if block["type"] == "text")
 
 
 def _read_tools(content: Content, steps: list[dict[str, Any]], cut_short: bool) -> None:
