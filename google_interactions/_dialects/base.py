@@ -57,9 +57,9 @@ class Assembler(Protocol):
     An assembler may have four more members, which the core uses if they are there:
 
     - `usage`, the native counters that have come so far, or None.
-    - `checkpoint()`, which is called when the stream was cut. It returns the `Outcome` so far
-      with a `continuation_token` if the reply can go on from that token with no output
-      repeated or lost, and otherwise None.
+    - `checkpoint()`, which is called when the stream was cut or `feed` raised a retryable error.
+      It returns the `Outcome` so far with a `continuation_token` if the reply can go on from that
+      token with no output repeated or lost, and otherwise None.
     - `so_far()`, which returns the `Outcome` of a stream that failed or was closed, so that the
       meter can count its thoughts and its uses of hosted tools.
     - `may_go_on`, which is true beside `finished` if the service is known to send more after
@@ -172,6 +172,10 @@ class Dialect(ABC):
         no mending are returned as they are, and mending the result again changes nothing.
         """
         return steps
+
+    def attribute_use(self, use: HostedUse, declarations: Sequence[Mapping[str, Any]]) -> HostedUse:
+        """Return `use` under the right tool, where only the request's `declarations` can tell."""
+        return use
 
     def unsign(self, steps: list[dict[str, Any]]) -> list[dict[str, Any]]:
         """Return `steps` with the same text and no real signature, so any provider accepts them."""

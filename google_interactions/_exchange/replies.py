@@ -103,10 +103,10 @@ def as_deltas(reply: Reply[Any]) -> Iterator[Event]:
 
 def tidy_uses(uses: list[HostedUse], request: Request, pipeline: Pipeline) -> list[HostedUse]:
     """Return the uses of hosted tools, each in the form that its tool's reader gives it."""
-    if uses and (attribute := getattr(pipeline.dialect, "attribute_use", None)):
+    if uses:
         tools = [tool for tool in request.tools if isinstance(tool, HostedTool)]
         declarations = [tool.declarations.get(request.dialect, {}) for tool in tools]
-        uses = [attribute(use, declarations) for use in uses]
+        uses = [pipeline.dialect.attribute_use(use, declarations) for use in uses]
     return [_tidy_use(use, request, pipeline.plugins) for use in uses]
 
 
