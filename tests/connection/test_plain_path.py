@@ -83,6 +83,7 @@ def test_every_path_reads_what_requests_reads(odd_session):
                     continue
                 with pytest.raises(TransportError):
                     response.read()
+                response.close()
                 with pytest.raises(requests.RequestException):
                     requests.post(url, b"a")
 
