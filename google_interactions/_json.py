@@ -18,7 +18,7 @@ _CONTAINERS = frozenset({dict, list})
 _HOLE = os.urandom(16).hex()
 _QUOTED_HOLE = f'"{_HOLE}"'.encode()
 
-Piece: TypeAlias = bytes | LazyBase64
+JSONPiece: TypeAlias = bytes | LazyBase64
 
 
 class Encoded:
@@ -34,7 +34,7 @@ class Encoded:
 
     __slots__ = ("_data", "pieces")
 
-    def __init__(self, data: Piece, *more: Piece) -> None:
+    def __init__(self, data: JSONPiece, *more: JSONPiece) -> None:
         self.pieces = (data, *more)
         self._data: bytes | None = None
 
@@ -59,7 +59,7 @@ class Encoded:
         return _splice(text, spans) if spans else Encoded(text[0])
 
 
-def join_pieces(pieces: Iterable[Piece]) -> bytes:
+def join_pieces(pieces: Iterable[JSONPiece]) -> bytes:
     return b"".join(map(bytes, pieces))
 
 
@@ -95,7 +95,7 @@ def _encode_around_spans(value: object) -> tuple[list[bytes], list[Encoded]]:
 
 def _splice(text: list[bytes], spans: list[Encoded]) -> Encoded:
     """Put the spans between the texts. A large span keeps its pieces, and the rest is joined."""
-    pieces: list[Piece] = []
+    pieces: list[JSONPiece] = []
     small = [text[0]]
     for span, following in zip(spans, text[1:], strict=True):
         if len(span) < _LARGE_PIECE:

@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterable
 from typing import Any, TypeAlias
 
-from ._json import Encoded, Piece, join_pieces, refuse_number
+from ._json import Encoded, JSONPiece, join_pieces, refuse_number
 
 _Position: TypeAlias = tuple[int, int]  # Which piece, and how far into it.
 _Range: TypeAlias = tuple[_Position, _Position]
@@ -42,7 +42,7 @@ def skim_json(data: bytes | Encoded, known: Iterable[Encoded] = ()) -> Any:
     return skim_json(data) if found else value  # A span lay inside a string.
 
 
-def _find_pieces(span: Encoded, pieces: tuple[Piece, ...], after: _Position) -> _Range | None:
+def _find_pieces(span: Encoded, pieces: tuple[JSONPiece, ...], after: _Position) -> _Range | None:
     """Find a span as a run of whole pieces, which is instant if they are the same objects."""
     for first in range(after[0] + bool(after[1]), len(pieces)):
         last = first + len(span.pieces) - 1
@@ -51,7 +51,7 @@ def _find_pieces(span: Encoded, pieces: tuple[Piece, ...], after: _Position) -> 
     return None
 
 
-def _find_bytes(span: Encoded, pieces: tuple[Piece, ...], after: _Position) -> _Range | None:
+def _find_bytes(span: Encoded, pieces: tuple[JSONPiece, ...], after: _Position) -> _Range | None:
     """Find a span inside one piece, into which it was copied."""
     parts, head = [bytes(part) for part in span.pieces], b""
     for part in parts:
@@ -70,7 +70,7 @@ def _find_bytes(span: Encoded, pieces: tuple[Piece, ...], after: _Position) -> _
     return None
 
 
-def _slice(pieces: tuple[Piece, ...], start: _Position, end: _Position) -> bytes:
+def _slice(pieces: tuple[JSONPiece, ...], start: _Position, end: _Position) -> bytes:
     (first, low), (last, high) = start, end
     if first == last:
         return bytes(pieces[first])[low:high]

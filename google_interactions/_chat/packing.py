@@ -11,7 +11,7 @@ from .._json import Encoded, encode_json
 from .._plugins.manager import Plugins
 from .._prepare.linking import set_aside_huge_files
 from .._prepare.pipeline import encode_steps
-from .._records.attachments import MARK, Attachment, find_references, make_outline
+from .._records.attachments import Attachment, find_references, make_outline
 from .._records.links import InlineFile
 from .._records.media import MAX_INLINE_BYTES, Media
 from .._records.messages import Message
@@ -65,7 +65,7 @@ class Packer:
             b'{"calls":[%b],%b' % (calls, self._outline_of(details).removeprefix(b"{")),
             *map(self._outline, replay),
         ]
-        digests = [digest for line in lines if MARK in line for digest in find_references(line)]
+        digests = find_references(b"".join(lines))
         attachments = {digest: self._attachments[digest] for digest in digests}
         return StoredTurn(lines, attachments, self._plugins)
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from .._base64 import LazyBase64
-from .._json import Encoded, Piece
+from .._json import Encoded, JSONPiece
 from .tools import HostedUse
 from .usage import Usage
 
@@ -41,7 +41,7 @@ def estimate_tokens(body: bytes | Encoded) -> int:
     return (len(body) - sum(map(_excess_bytes, pieces))) // BYTES_PER_TOKEN
 
 
-def _excess_bytes(body: Piece) -> int:
+def _excess_bytes(body: JSONPiece) -> int:
     """Return by how many bytes the files and signatures exceed the size that they count as."""
     if isinstance(body, LazyBase64):
         return max(len(body) + len('""') - _BYTES_PER_BLOB, 0)

@@ -49,6 +49,11 @@ def find_reference(root: Mapping[str, Any], reference: object) -> Any:
     return found
 
 
+def is_same(first: object, second: object) -> bool:
+    """Compare two JSON values. Python says that True equals 1, and JSON does not."""
+    return first == second and isinstance(first, bool) == isinstance(second, bool)
+
+
 class _Checker:
     def __init__(self, root: Mapping[str, Any]) -> None:
         self._root = root
@@ -109,8 +114,7 @@ def _expected_instead(value: Any, schema: Mapping[str, Any]) -> str | None:
     if kinds and not any(_has_type(value, str(kind).lower()) for kind in kinds):
         return " or ".join(map(str, kinds)).lower()
     choices = [schema["const"]] if "const" in schema else _list(schema, "enum")
-    is_bool = isinstance(value, bool)  # Python says that True equals 1, and JSON does not.
-    if choices and not any(each == value and isinstance(each, bool) == is_bool for each in choices):
+    if choices and not any(is_same(each, value) for each in choices):
         return f"one of {json.dumps(choices, ensure_ascii=False)}"
     if _has_type(value, "number"):
         for keyword, (holds, words) in _BOUNDS.items():

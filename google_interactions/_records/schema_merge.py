@@ -3,6 +3,8 @@
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
+from .schema_check import is_same
+
 _Schema = dict[str, Any]
 _Parts = Sequence[Mapping[str, Any]]
 
@@ -32,7 +34,7 @@ def merge(parts: _Parts) -> tuple[_Schema, list[_Schema]]:
             else:
                 merged[keyword] = both
         # These stay together, since one may depend on another, as `then` does on `if`.
-        if all(_same(merged.get(keyword, value), value) for keyword, value in others.items()):
+        if all(is_same(merged.get(keyword, value), value) for keyword, value in others.items()):
             merged |= others
         else:
             left_over.append(others)
@@ -73,13 +75,8 @@ def _all_of(schemas: list[Any]) -> object:
     return limits[0] if all(each == limits[0] for each in limits) else {"allOf": limits}
 
 
-def _same(first: object, second: object) -> bool:
-    """Python says that True equals 1, and JSON does not."""
-    return first == second and isinstance(first, bool) == isinstance(second, bool)
-
-
 def _common_choices(first: list[Any], second: list[Any]) -> list[Any]:
-    return [each for each in first if any(_same(each, other) for other in second)]
+    return [each for each in first if any(is_same(each, other) for other in second)]
 
 
 def _common_types(first: str | list[str], second: str | list[str]) -> str | list[str]:

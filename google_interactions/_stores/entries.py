@@ -17,7 +17,7 @@ from .._records.attachments import Attachment, Piece, as_stored, find_references
 
 VERSION = 2
 
-_SEAL_FORMAT = b"2 %08x\n"
+_SEAL_FORMAT = b"%d %%08x\n" % VERSION
 _SEAL_SIZE = len(_SEAL_FORMAT % 0)
 _SEAL = re.compile(rb"2 [0-9a-f]{8}\n")
 _SEPARATOR = b"\x1e"  # It stands before each attachment that follows its entry.

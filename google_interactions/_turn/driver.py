@@ -27,7 +27,7 @@ from .._records.request import Request
 from .approval import judge
 from .execution import MAX_THREADS, Execution, run_together
 from .recorder import Recorder
-from .redaction import admit, admit_result
+from .redaction import admit
 from .state import RESULT_WITHHELD, TurnState, charge_of, next_action, records_of
 
 
@@ -258,9 +258,12 @@ class Driver:
         if execution.result is None:
             return
         try:
-            pipeline = self._chain.pipeline
-            self.turn, request = admit_result(self.turn, self._template, pipeline, execution.result)
-            self._next_request = None if self.turn.waiting_calls else request
+            # While calls still wait, the next request is a draft that only a transform would read.
+            if self.turn.waiting_calls and not execution.plugins.implements("transform_request"):
+                result = execution.result.named(call.prefix + call.name)
+                self.turn = self.turn.with_results({call.id: result})
+            else:
+                self._admit([execution.result])
         except BaseException:  # The result cannot be stored unredacted, but the call has run.
             self.turn = self.turn.with_results({call.id: call.error(RESULT_WITHHELD)})
             if may_raise:

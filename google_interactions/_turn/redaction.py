@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from .._prepare.conversation import arrange, name_results
+from .._prepare.conversation import arrange
 from .._prepare.pipeline import Pipeline
 from .._records.calls import ToolResult
 from .._records.messages import Message
@@ -42,18 +42,6 @@ def admit(
         return turn, request.replace(messages=turn.input)
     kept = [_result_for(call).named(call.prefix + call.name) for call in turn.open_calls]
     return turn, request.replace(messages=(Message("tool", kept), *turn.input))
-
-
-def admit_result(
-    turn: TurnState, template: Request, pipeline: Pipeline, result: ToolResult
-) -> tuple[TurnState, Request | None]:
-    """Like `admit`, for one result. It builds no request if that would only be an unread draft."""
-    if turn.waiting_calls and not pipeline.plugins.implements("transform_request"):
-        (named,) = name_results(
-            [result], [c.call for c in turn.open_calls if c.id == result.call_id]
-        )
-        return turn.with_results({named.call_id: named}), None
-    return admit(turn, template, pipeline, [result])
 
 
 def _result_for(call: CallRecord) -> ToolResult:
